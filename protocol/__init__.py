@@ -1,0 +1,1 @@
+"""What crosses a wire: typed messages, invites and model manifests. No I/O."""

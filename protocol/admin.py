@@ -1,0 +1,95 @@
+"""Bodies of the admin API, which the CLI calls. Times are Unix seconds."""
+
+from enum import StrEnum
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from protocol.fields import Name
+from protocol.heartbeat import Heartbeat
+from protocol.manifest import Manifest
+
+DEFAULT_INVITE_LIFETIME_S = 7 * 86_400
+
+
+class Scope(StrEnum):
+    """What a key may do. Each scope includes the ones above it."""
+
+    USE = "use"  # call models
+    ACCOUNT = "account"  # manage its member's keys and machines
+    OPERATOR = "operator"  # manage the pool
+
+    def covers(self, needed: "Scope") -> bool:
+        order = list(Scope)
+        return order.index(self) >= order.index(needed)
+
+
+class NewInvite(Struct, frozen=True, kw_only=True):
+    uses: Annotated[int, Meta(ge=1, le=1_000_000)] = 1
+    lifetime_s: Annotated[int, Meta(ge=1, le=100 * 366 * 86_400)] | None = DEFAULT_INVITE_LIFETIME_S
+    trusted: bool = False
+    member: Name | None = None
+
+
+class InviteInfo(Struct, frozen=True, kw_only=True):
+    id: str
+    member: str | None
+    uses_left: int
+    expires_at: int | None
+    trusted: bool
+
+
+class IssuedInvite(InviteInfo, frozen=True, kw_only=True):
+    invite: str
+    loopback_only: bool
+
+
+class NewKey(Struct, frozen=True, kw_only=True):
+    name: Name
+    member: Name | None = None
+
+
+class KeyInfo(Struct, frozen=True, kw_only=True):
+    id: str
+    name: str
+    member: str
+    scope: Scope
+    hint: str
+    created_at: int
+
+
+class IssuedKey(KeyInfo, frozen=True, kw_only=True):
+    api_key: str
+
+
+class MachineInfo(Struct, frozen=True, kw_only=True):
+    id: str
+    name: str
+    trusted: bool
+    joined_at: int
+    last_seen_at: int
+    answers: int
+    output_tokens: int
+    heartbeat: Heartbeat | None = None  # None while it is offline
+
+
+class MemberInfo(Struct, frozen=True, kw_only=True):
+    id: str
+    name: str
+    operator: bool
+    joined_at: int
+    machines: list[MachineInfo]
+
+
+class MachineEvent(Struct, frozen=True, kw_only=True):
+    at: int
+    kind: str
+    detail: str
+
+
+class NewModel(Struct, frozen=True, kw_only=True):
+    """A model whose tokenizer and weights are already in the coordinator's model store."""
+
+    manifest: Manifest
+    source: str  # what `--model` would name to make it again
+    default: bool = False

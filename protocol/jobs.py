@@ -1,0 +1,110 @@
+"""Work for a machine, and the events that it reports back. Everything here is token ids."""
+
+from enum import StrEnum
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from protocol.fields import Count, Name, Sentence, Sha256, TokenId
+
+MAX_TOP_K = 256
+GENERATE = "generate"
+
+Temperature = Annotated[float, Meta(ge=0, le=2)]
+TopK = Annotated[int, Meta(ge=1, le=MAX_TOP_K)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+Penalty = Annotated[float, Meta(ge=-2, le=2)]
+RepetitionPenalty = Annotated[float, Meta(ge=0.01, le=10)]
+Bias = Annotated[float, Meta(ge=-100, le=100)]
+
+
+class SamplingDefaults(Struct, frozen=True, kw_only=True):
+    """The settings for which a model may carry its own defaults."""
+
+    temperature: Temperature = 0.8
+    top_k: TopK = 40
+    top_p: Share = 0.95
+    min_p: Share = 0.0
+    presence_penalty: Penalty = 0.0
+    frequency_penalty: Penalty = 0.0
+    repetition_penalty: RepetitionPenalty = 1.0
+
+
+class Sampling(SamplingDefaults, frozen=True, kw_only=True):
+    seed: int
+    choice: Count = 0
+    logit_bias: dict[TokenId, Bias] = {}
+
+
+class Job(Struct, frozen=True, kw_only=True, tag="job"):
+    """One attempt at an answer. A moved answer is a new attempt with a longer `generated`."""
+
+    attempt: Count
+    kind: Name = GENERATE
+    variant: Sha256
+    prompt: Annotated[list[TokenId], Meta(min_length=1)]
+    generated: list[TokenId] = []
+    max_tokens: Count  # counts `generated` too
+    end_tokens: list[TokenId]
+    sampling: Sampling
+    grammar: str | None = None
+    cache_scope: Name  # cached tokens are reused only within one scope
+    boundaries: list[Count] = []  # offsets in `prompt` at which a message starts
+
+
+class Cancel(Struct, frozen=True, tag="cancel"):
+    attempt: Count
+
+
+class Outcome(StrEnum):
+    FINISHED = "finished"  # an end token, or `max_tokens`
+    CANCELLED = "cancelled"
+    RETURNED = "returned"  # nothing went wrong, but another machine must go on
+    FAILED = "failed"
+
+
+class _Event(Struct, frozen=True, array_like=True):
+    """Events of one attempt are numbered from 0 without gaps, and the last is always `End`."""
+
+    attempt: Count
+    number: Count
+
+
+class Progress(_Event, frozen=True, tag=0):
+    prefilled_tokens: Count
+
+
+class Tokens(_Event, frozen=True, tag=1):
+    ids: Annotated[list[TokenId], Meta(min_length=1)]
+
+
+class LogProbs(_Event, frozen=True, tag=2):
+    """For each token of the preceding `Tokens`: its log-probability and the likeliest rivals."""
+
+    chosen: list[float]
+    rivals: list[list[tuple[TokenId, float]]]
+
+
+class Vector(_Event, frozen=True, tag=3):
+    float32_le: bytes
+
+
+class Scores(_Event, frozen=True, tag=4):
+    """One number for each replayed output token, from `first_index` on."""
+
+    first_index: Count
+    values: list[float]
+
+
+class End(_Event, frozen=True, tag=5):
+    outcome: Outcome
+    detail: Sentence = ""
+
+
+Event = Progress | Tokens | LogProbs | Vector | Scores | End
+
+
+class Frame(Struct, frozen=True, tag="frame"):
+    """What one step of a worker produced, for all of its jobs."""
+
+    events: list[Event]

@@ -1,0 +1,75 @@
+"""A manifest pins everything that decides what a model's token ids mean."""
+
+import hashlib
+from collections.abc import Iterable
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from protocol.fields import Count, ModelName, Name, Sentence, Sha256, TokenId
+from protocol.jobs import SamplingDefaults
+
+DEFAULT_MODEL = "default"
+GGUF = "gguf"
+
+
+class HubFile(Struct, frozen=True):
+    repository: Annotated[str, Meta(pattern=r"\A[\w.-]+/[\w.-]+\Z")]
+    revision: Annotated[str, Meta(pattern=r"\A[0-9a-f]{40}\Z")]
+    path: Sentence
+
+
+class WeightFile(Struct, frozen=True):
+    sha256: Sha256
+    size_bytes: Count
+    hub: HubFile | None = None  # None: only the coordinator has it
+
+
+class Variant(Struct, frozen=True, kw_only=True):
+    """One set of weights. Any variant of a manifest can continue another's answer."""
+
+    format: Name
+    quantisation: Name
+    files: Annotated[tuple[WeightFile, ...], Meta(min_length=1)]
+    vocabulary_sha256: Sha256
+    cache_bytes_per_token: Count
+    state_bytes_per_slot: Count = 0  # the fixed state of recurrent layers
+
+    @property
+    def id(self) -> str:
+        hashes = "".join(file.sha256 for file in self.files)
+        return hashes if len(self.files) == 1 else hashlib.sha256(hashes.encode()).hexdigest()
+
+    @property
+    def size_bytes(self) -> int:
+        return sum(file.size_bytes for file in self.files)
+
+
+class Manifest(Struct, frozen=True, kw_only=True):
+    version: Literal[1] = 1
+    name: ModelName
+    context_tokens: Annotated[int, Meta(ge=2, lt=2**31)]
+    vocab_size: Annotated[int, Meta(ge=1, lt=2**31)]  # weights may have more logits than this
+    vocabulary_sha256: Sha256
+    tokenizer_sha256: Sha256
+    chat_template: str
+    template_tokens: dict[str, str] = {}  # `bos_token` and the like, as the template names them
+    first_token: TokenId | None = None  # starts every prompt, if the template leaves it out
+    end_tokens: Annotated[tuple[TokenId, ...], Meta(min_length=1)]
+    sampling: SamplingDefaults = SamplingDefaults()
+    variants: Annotated[tuple[Variant, ...], Meta(min_length=1)]
+
+    def __post_init__(self) -> None:
+        if any(v.vocabulary_sha256 != self.vocabulary_sha256 for v in self.variants):
+            raise ValueError("the weights were made for another vocabulary than the tokenizer's")
+        if max(*self.end_tokens, self.first_token or 0) >= self.vocab_size:
+            raise ValueError("a start or end token lies outside the vocabulary")
+
+
+def vocabulary_digest(tokens: Iterable[str]) -> str:
+    """Hash the tokens' spellings in the order of their ids."""
+    digest = hashlib.sha256()
+    for token in tokens:
+        spelling = token.encode()
+        digest.update(len(spelling).to_bytes(4, "little") + spelling)
+    return digest.hexdigest()
