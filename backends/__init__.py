@@ -1,0 +1,1 @@
+"""What runs inside a worker: the batching loop, the sampler and the engines."""

@@ -1,0 +1,1 @@
+"""The llama.cpp engine. Importing its modules loads the native library."""

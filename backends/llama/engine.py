@@ -1,0 +1,122 @@
+"""`Engine` over llama.cpp's batch and memory calls."""
+
+import ctypes
+from collections.abc import Sequence
+from typing import cast
+
+import llama_cpp
+import numpy as np
+
+from backends.engine import Checkpoint, EngineError, Feed, Limits, Logits
+from backends.llama import library
+
+LOGIT_ROWS = 64  # every row costs four bytes per token of the vocabulary
+
+_PARTIAL_STATE = llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
+
+
+class LlamaEngine:
+    def __init__(
+        self,
+        model: llama_cpp.llama_model_p,
+        context: llama_cpp.llama_context_p,
+        context_tokens: int,
+    ) -> None:
+        self._model = model
+        self._context = context
+        memory = llama_cpp.llama_get_memory(context)
+        vocab = llama_cpp.llama_model_get_vocab(model)
+        if not memory or not vocab:
+            raise EngineError("it is not a model that generates text")
+        self._memory = memory
+        self._logit_count = llama_cpp.llama_vocab_n_tokens(vocab)
+        cache_tokens = llama_cpp.llama_n_ctx(context)
+        self.limits = Limits(
+            sequences=llama_cpp.llama_n_seq_max(context),
+            cache_tokens=cache_tokens,
+            context_tokens=min(context_tokens, cache_tokens),
+            batch_tokens=llama_cpp.llama_n_batch(context),
+            logit_rows=LOGIT_ROWS,
+            can_rewind=not (
+                llama_cpp.llama_model_is_recurrent(model)
+                or llama_cpp.llama_model_is_hybrid(model)
+                or llama_cpp.llama_model_n_swa(model) > 0
+            ),
+        )
+        self._lengths = [0] * self.limits.sequences
+
+        # The batch points into these arrays, so that filling it takes four slice assignments.
+        size = self.limits.batch_tokens
+        self._tokens, self._positions, self._sequences = np.zeros((3, size), np.int32)
+        self._wanted = np.zeros(size, np.int8)
+        self._ones = np.ones(size, np.int32)
+        self._sequence_pointers = self._sequences.ctypes.data + 4 * np.arange(size, dtype=np.intp)
+        int32s = ctypes.POINTER(ctypes.c_int32)
+        self._batch = llama_cpp.llama_batch(
+            token=self._tokens.ctypes.data_as(int32s),
+            pos=self._positions.ctypes.data_as(int32s),
+            n_seq_id=self._ones.ctypes.data_as(int32s),
+            seq_id=self._sequence_pointers.ctypes.data_as(ctypes.POINTER(int32s)),
+            logits=self._wanted.ctypes.data_as(ctypes.POINTER(ctypes.c_int8)),
+        )
+
+    def forward(self, feeds: Sequence[Feed]) -> Logits:
+        tokens: list[int] = []
+        positions: list[int] = []
+        sequences: list[int] = []
+        wanted: list[int] = []
+        for feed in feeds:
+            wanted += [len(tokens) + offset for offset in feed.logits_at]
+            start = self._lengths[feed.sequence]
+            self._lengths[feed.sequence] = end = start + len(feed.tokens)
+            tokens += feed.tokens
+            positions += range(start, end)
+            sequences += [feed.sequence] * len(feed.tokens)
+        assert len(wanted) <= LOGIT_ROWS
+        self._batch.n_tokens = count = len(tokens)
+        self._tokens[:count] = tokens
+        self._positions[:count] = positions
+        self._sequences[:count] = sequences
+        self._wanted[:count] = 0
+        self._wanted[wanted] = 1
+
+        if status := llama_cpp.llama_decode(self._context, self._batch):
+            detail = "; ".join(library.recent_errors)
+            raise EngineError(f"llama.cpp failed a step with status {status} {detail}")
+        if not wanted:
+            # A GPU works in the background, and the caller is timing this step.
+            llama_cpp.llama_synchronize(self._context)
+            return np.empty((0, self._logit_count), np.float32)
+        address = ctypes.addressof(llama_cpp.llama_get_logits(self._context).contents)
+        size = len(wanted) * self._logit_count
+        rows = np.frombuffer((ctypes.c_float * size).from_address(address), np.float32)
+        return rows.reshape(len(wanted), self._logit_count)
+
+    def truncate(self, sequence: int, length: int) -> None:
+        if not llama_cpp.llama_memory_seq_rm(self._memory, sequence, length or -1, -1):
+            raise EngineError("llama.cpp could not rewind a sequence")
+        self._lengths[sequence] = length
+
+    def checkpoint(self, sequence: int) -> Checkpoint:
+        state = None
+        if not self.limits.can_rewind:
+            size = llama_cpp.llama_state_seq_get_size_ext(self._context, sequence, _PARTIAL_STATE)
+            state = (ctypes.c_uint8 * size)()
+            if size != llama_cpp.llama_state_seq_get_data_ext(
+                self._context, state, size, sequence, _PARTIAL_STATE
+            ):
+                raise EngineError("llama.cpp could not save a checkpoint")
+        return Checkpoint(self._lengths[sequence], state)
+
+    def restore(self, sequence: int, checkpoint: Checkpoint) -> None:
+        if checkpoint.state is not None:
+            state = cast("ctypes.Array[ctypes.c_uint8]", checkpoint.state)
+            if not llama_cpp.llama_state_seq_set_data_ext(
+                self._context, state, len(state), sequence, _PARTIAL_STATE
+            ):
+                raise EngineError("llama.cpp could not restore a checkpoint")
+        self.truncate(sequence, checkpoint.length)
+
+    def close(self) -> None:
+        llama_cpp.llama_free(self._context)
+        llama_cpp.llama_model_free(self._model)

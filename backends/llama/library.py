@@ -1,0 +1,66 @@
+"""Starts llama.cpp, keeps its error messages, and asks it what it can compute on."""
+
+import ctypes
+import functools
+from collections import deque
+from typing import Any
+
+import llama_cpp
+import psutil
+from llama_cpp._ctypes_extensions import load_shared_library
+
+from backends.worker.messages import Device
+
+_LOG_LEVEL_ERROR = 4
+_GPU_TYPES = (1, 2)  # ggml_backend_dev_type: a card, and an integrated GPU
+
+recent_errors: deque[str] = deque(maxlen=4)
+
+
+def _keep_errors(level: int, text: bytes, _: object) -> None:
+    if level == _LOG_LEVEL_ERROR:
+        recent_errors.append(text.decode(errors="replace").strip())
+
+
+_log_callback = llama_cpp.llama_log_callback(_keep_errors)
+
+
+@functools.cache
+def start() -> None:
+    llama_cpp.llama_log_set(_log_callback, ctypes.c_void_p())
+    llama_cpp.llama_backend_init()
+
+
+def list_devices() -> list[Device]:
+    """The GPUs that this build can use (cards if there are any), then the CPU."""
+    start()
+    handle, size = ctypes.c_void_p, ctypes.c_size_t
+    get = _ggml("ggml_backend_dev_get", handle, size)
+    type_of = _ggml("ggml_backend_dev_type", ctypes.c_int, handle)
+    describe = _ggml("ggml_backend_dev_description", ctypes.c_char_p, handle)
+    measure = _ggml("ggml_backend_dev_memory", None, handle, handle, handle)
+
+    found = [get(index) for index in range(_ggml("ggml_backend_dev_count", size)())]
+    by_type = ([device for device in found if type_of(device) == kind] for kind in _GPU_TYPES)
+    devices = []
+    for gpu in next(filter(None, by_type), []):
+        free, total = size(), size()
+        measure(gpu, ctypes.byref(free), ctypes.byref(total))
+        name = describe(gpu).decode(errors="replace")
+        devices.append(Device(name=name, gpu=True, free_bytes=free.value, total_bytes=total.value))
+    # ggml reports all of main memory as free.
+    memory = psutil.virtual_memory()
+    cpu = Device(name="CPU", gpu=False, free_bytes=memory.available, total_bytes=memory.total)
+    return [*devices, cpu]
+
+
+def _ggml(name: str, result: Any, *arguments: Any) -> Any:
+    """Bind a ggml function that llama-cpp-python does not."""
+    # Through libllama's own handle, since opening libggml by name can load a second copy.
+    function = getattr(llama_cpp.llama_cpp._lib, name, None)
+    if function is None:  # Windows looks only in the library that is named.
+        folder = llama_cpp.llama_cpp._base_path
+        libraries = (load_shared_library(stem, folder) for stem in ("ggml", "ggml-base"))
+        function = next(getattr(lib, name) for lib in libraries if hasattr(lib, name))
+    function.restype, function.argtypes = result, arguments
+    return function

@@ -1,0 +1,71 @@
+"""Opens GGUF weights and gives them as much cache as the machine can spare."""
+
+import ctypes
+
+import llama_cpp
+import numpy as np
+
+from backends.engine import EngineError, Feed
+from backends.llama import library
+from backends.llama.engine import LOGIT_ROWS, LlamaEngine
+from backends.sizing import MIN_CACHE_TOKENS, CacheSize, least_memory_bytes, size_cache
+from backends.worker.messages import Load
+from protocol.fields import one_line
+
+_BATCH_TOKENS = 512
+
+
+def load_engine(load: Load) -> tuple[LlamaEngine, str]:
+    """Return the engine and the name of what it runs on."""
+    *gpus, cpu = library.list_devices()
+    on_gpu = sum(gpu.free_bytes for gpu in gpus) >= least_memory_bytes(load.variant)
+    devices = gpus if on_gpu else [cpu]
+    free_bytes = sum(device.free_bytes for device in devices)
+    size = size_cache(load.variant, load.context_tokens, free_bytes, on_gpu)
+    if load.cache_tokens is not None:
+        size = CacheSize(load.cache_tokens, size.slots)
+
+    model = _open_model(load.paths, on_gpu)
+    engine = LlamaEngine(model, _open_context(model, size, load.threads), load.context_tokens)
+    _try_out(engine, load.vocab_size)
+    return engine, one_line(", ".join(device.name for device in devices))
+
+
+def _open_model(paths: list[bytes], on_gpu: bool) -> llama_cpp.llama_model_p:
+    params = llama_cpp.llama_model_default_params()
+    params.n_gpu_layers = -1 if on_gpu else 0
+    array = (ctypes.c_char_p * len(paths))(*paths)
+    model = llama_cpp.llama_model_load_from_splits(array, len(paths), params)
+    if not model:
+        raise EngineError(next(iter(library.recent_errors), "llama.cpp gave no reason"))
+    return llama_cpp.llama_model_p(model)
+
+
+def _open_context(
+    model: llama_cpp.llama_model_p, size: CacheSize, threads: int
+) -> llama_cpp.llama_context_p:
+    params = llama_cpp.llama_context_default_params()
+    params.n_batch = params.n_ubatch = _BATCH_TOKENS
+    params.n_outputs_max = LOGIT_ROWS
+    params.n_seq_max = size.slots
+    params.n_threads = params.n_threads_batch = threads
+    params.kv_unified = True  # one pool of cells, so that one long prompt can take them all
+    params.swa_full = False
+    params.no_perf = True
+    params.n_ctx = size.tokens
+    # The size is an estimate, and a smaller context is better than none.
+    while params.n_ctx >= MIN_CACHE_TOKENS:
+        if context := llama_cpp.llama_init_from_model(model, params):
+            return llama_cpp.llama_context_p(context)
+        params.n_ctx //= 2
+    raise EngineError(next(iter(library.recent_errors), "there is no memory for its cache"))
+
+
+def _try_out(engine: LlamaEngine, vocab_size: int) -> None:
+    """One step now pages the weights in, and finds a broken file before a client does."""
+    logits = engine.forward([Feed(0, [0, vocab_size - 1], (1,))])
+    if logits.shape[1] < vocab_size:
+        raise EngineError("its weights know fewer tokens than its tokenizer")
+    if np.isnan(logits).any():
+        raise EngineError("its weights give results that are not numbers")
+    engine.truncate(0, 0)

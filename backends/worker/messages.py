@@ -1,0 +1,62 @@
+"""The pipe between an agent and its worker: MessagePack, each message after its length.
+
+Jobs, cancels and frames are the pool's own messages, passed through. The agent imports this
+module, so it must stay light.
+"""
+
+import msgspec
+
+from protocol.fields import Sentence
+from protocol.jobs import Cancel, Frame, Job
+from protocol.manifest import Variant
+
+HEADER_BYTES = 4
+
+
+class Load(msgspec.Struct, frozen=True, kw_only=True, tag="load"):
+    """The first message that a worker gets."""
+
+    variant: Variant
+    paths: list[bytes]  # in the file system's encoding
+    vocab_size: int
+    context_tokens: int
+    threads: int
+    cache_tokens: int | None = None  # None: as many as free memory allows
+
+
+class Ready(msgspec.Struct, frozen=True, kw_only=True, tag="ready"):
+    context_tokens: int
+    slots: int
+    device: Sentence
+
+
+class Broken(msgspec.Struct, frozen=True, tag="broken"):
+    """A worker's last message when it cannot load or go on."""
+
+    reason: Sentence
+
+
+class Device(msgspec.Struct, frozen=True, kw_only=True):
+    """Something that the engine can compute on."""
+
+    name: str
+    gpu: bool
+    free_bytes: int
+    total_bytes: int
+
+
+ToWorker = Load | Job | Cancel
+FromWorker = Ready | Broken | Frame
+
+decode_to_worker = msgspec.msgpack.Decoder(ToWorker).decode
+decode_from_worker = msgspec.msgpack.Decoder(FromWorker).decode
+_encode = msgspec.msgpack.Encoder().encode
+
+
+def pack(message: ToWorker | FromWorker) -> bytes:
+    body = _encode(message)
+    return len(body).to_bytes(HEADER_BYTES, "little") + body
+
+
+def body_length(header: bytes | bytearray) -> int:
+    return int.from_bytes(header, "little")
