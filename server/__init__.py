@@ -1,0 +1,1 @@
+"""The coordinator: it owns the language, the members and the routing."""

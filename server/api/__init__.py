@@ -1,0 +1,1 @@
+"""HTTP and WebSocket routes: thin shells around the coordinator."""

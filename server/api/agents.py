@@ -1,0 +1,168 @@
+"""The routes that agents use: the pool's identity, its weights, and the link itself."""
+
+import asyncio
+import contextlib
+import secrets
+import time
+
+from fastapi import APIRouter, Request, Response, WebSocket, WebSocketDisconnect
+from fastapi.responses import FileResponse
+
+from protocol import codec, handshake
+from protocol.admin import Scope
+from protocol.errors import ProtocolViolation
+from protocol.fields import one_line
+from protocol.handshake import Challenge, Credentials, Hello, Refusal
+from protocol.heartbeat import HEARTBEAT_INTERVAL_S, Heartbeat
+from protocol.identity import machine_is_proven
+from protocol.jobs import Frame
+from server.api.http import authenticate, coordinator_of, json_response
+from server.coordinator import Coordinator, now
+from server.errors import RequestError
+from server.links import Link
+
+HANDSHAKE_TIMEOUT_S = 10.0
+SILENCE_LIMIT_S = 3 * HEARTBEAT_INTERVAL_S
+
+_FAREWELL_TIMEOUT_S = 1.0
+# What the server raises on a socket that has closed.
+_GONE = (WebSocketDisconnect, OSError, RuntimeError)
+
+router = APIRouter()
+
+
+@router.get(handshake.IDENTITY_PATH)
+async def identity(request: Request) -> Response:
+    try:
+        nonce = bytes.fromhex(request.query_params.get("nonce", ""))
+    except ValueError:
+        nonce = b""
+    if len(nonce) != 32:
+        raise RequestError(400, "nonce must be 32 bytes in hexadecimal.", param="nonce")
+    return json_response(coordinator_of(request).key.prove(nonce))
+
+
+@router.get(handshake.FILES_PATH + "/{sha256}")
+async def weights(request: Request, sha256: str) -> Response:
+    await authenticate(request, Scope.ACCOUNT)
+    path = await coordinator_of(request).shelf.weights_path(sha256)
+    if path is None:
+        raise RequestError(
+            404, "The pool no longer has the model's file, so ask its operator to add it again."
+        )
+    response = FileResponse(path, media_type="application/octet-stream")
+    response.chunk_size = 1024 * 1024
+    return response
+
+
+@router.websocket(handshake.LINK_PATH)
+async def open_link(socket: WebSocket) -> None:
+    await socket.accept()
+    await _Session(coordinator_of(socket), socket).run()
+
+
+class _Session:
+    def __init__(self, coordinator: Coordinator, socket: WebSocket) -> None:
+        self._coordinator = coordinator
+        self._socket = socket
+        self._reader = codec.agent_reader()
+        self._heard_at_s = time.monotonic()
+
+    async def run(self) -> None:
+        try:
+            async with asyncio.timeout(HANDSHAKE_TIMEOUT_S):
+                greeted = await self._greet()
+            if isinstance(greeted, Credentials):
+                farewell = await self._serve(await self._coordinator.connect(greeted))
+            else:
+                farewell = greeted
+        except RequestError as error:
+            farewell = Refusal(one_line(str(error)), permanent=error.status < 500)
+        except ProtocolViolation as violation:
+            farewell = _refusal_for(violation)
+        except _GONE:
+            farewell = None
+        with contextlib.suppress(*_GONE):
+            async with asyncio.timeout(_FAREWELL_TIMEOUT_S):
+                if farewell is not None:
+                    await self._send(farewell)
+                await self._socket.close()
+
+    async def _greet(self) -> Credentials | Refusal:
+        hello = await self._receive()
+        if not isinstance(hello, Hello):
+            raise ProtocolViolation("no greeting")
+        if refusal := handshake.version_refusal(hello.protocol):
+            return refusal
+        nonce = secrets.token_bytes(32)
+        await self._send(Challenge(nonce))
+        given = await self._receive()
+        if not isinstance(given, Credentials):
+            raise ProtocolViolation("no credentials")
+        fingerprint = self._coordinator.key.fingerprint
+        if not machine_is_proven(given.public_key, given.signature, fingerprint, nonce):
+            message = "This computer's signature is not for this pool, so ask for a new invite."
+            return Refusal(message, permanent=True)
+        return given
+
+    async def _serve(self, link: Link) -> Refusal | None:
+        duties = (self._read(link), self._write(link), self._watch_silence(link))
+        tasks = [asyncio.create_task(duty) for duty in duties]
+        for task in tasks:
+            task.add_done_callback(
+                lambda _: self._coordinator.disconnect(link, "connection closed")
+            )
+        try:
+            await link.closed.wait()
+        finally:
+            for task in tasks:
+                task.cancel()
+        return link.farewell
+
+    async def _read(self, link: Link) -> None:
+        coordinator, machine = self._coordinator, link.machine
+        try:
+            while True:
+                message = await self._receive()
+                if link.closed.is_set():
+                    return
+                self._heard_at_s = now_s = time.monotonic()
+                if isinstance(message, Frame):
+                    coordinator.relay.on_frame(machine, message, now_s)
+                elif isinstance(message, Heartbeat):
+                    coordinator.journal.last_seen[machine.id] = now()
+                    coordinator.relay.on_heartbeat(machine, message, now_s)
+                else:
+                    raise ProtocolViolation("a second greeting")
+        except ProtocolViolation as violation:
+            coordinator.disconnect(link, f"it sent {violation}", _refusal_for(violation))
+        except WebSocketDisconnect:
+            pass
+
+    async def _write(self, link: Link) -> None:
+        with contextlib.suppress(*_GONE):
+            while True:
+                await self._send(await link.outbox.get())
+
+    async def _watch_silence(self, link: Link) -> None:
+        while (left_s := self._heard_at_s + SILENCE_LIMIT_S - time.monotonic()) > 0:  # noqa: ASYNC110
+            await asyncio.sleep(left_s)
+        self._coordinator.disconnect(link, "three heartbeats were missed")
+
+    async def _receive(self) -> codec.FromAgent:
+        while True:
+            event = await self._socket.receive()
+            if event["type"] == "websocket.disconnect":
+                raise WebSocketDisconnect
+            payload = event.get("bytes")
+            if (message := self._reader.feed("" if payload is None else payload)) is not None:
+                return message
+
+    async def _send(self, message: codec.FromPool) -> None:
+        for payload in codec.encode(message):
+            await self._socket.send_bytes(payload)
+
+
+def _refusal_for(violation: ProtocolViolation) -> Refusal:
+    message = f"The pool closed the link because this computer sent {violation}."
+    return Refusal(message, permanent=False)

@@ -1,0 +1,93 @@
+"""What every route shares: keys, bounded bodies, JSON, and OpenAI's error shape."""
+
+import re
+from typing import Any, TypeVar
+
+import msgspec
+from starlette.requests import ClientDisconnect, HTTPConnection, Request
+from starlette.responses import Response
+
+from protocol.admin import Scope
+from server.account import Account
+from server.coordinator import Coordinator
+from server.errors import RequestError
+
+MAX_BODY_BYTES = 16 * 1024 * 1024
+
+T = TypeVar("T")
+
+encode_json = msgspec.json.Encoder().encode
+
+_ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
+_WHERE = re.compile(r"(?:field `(\w+)`)?(?: - at (?:`key` in )?`\$\.?([^`]*)`)?$")
+
+
+def coordinator_of(connection: HTTPConnection) -> Coordinator:
+    coordinator: Coordinator = connection.app.state.coordinator
+    return coordinator
+
+
+async def authenticate(request: Request, needed: Scope = Scope.USE) -> Account:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    bearer = token.strip() if scheme.lower() == "bearer" else ""
+    api_key = bearer or request.headers.get("x-api-key")
+    if not api_key:
+        message = "No API key was given. Send one in the header `Authorization: Bearer KEY`."
+        raise RequestError(401, message, code="invalid_api_key")
+    account = await coordinator_of(request).authenticate(api_key)
+    if account is None:
+        message = "The API key is wrong or revoked, so get a new one with `lendwatt keys create`."
+        raise RequestError(401, message, code="invalid_api_key")
+    if not account.scope.covers(needed):
+        message = f"This needs a key with the scope {needed}, so ask the pool's operator."
+        raise RequestError(403, message, code="insufficient_scope")
+    return account
+
+
+async def read_body(request: Request, kind: type[T]) -> T:
+    too_large = RequestError(
+        413,
+        f"The request body is over the limit of {MAX_BODY_BYTES // 2**20} MiB. Send less.",
+        code="request_too_large",
+    )
+    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+        raise too_large
+    body = bytearray()
+    try:
+        async for part in request.stream():
+            body += part
+            if len(body) > MAX_BODY_BYTES:
+                raise too_large
+    except ClientDisconnect:
+        raise RequestError(400, "The request body was cut short.") from None
+    try:
+        # Windows programs put a byte order mark before UTF-8.
+        return msgspec.json.decode(body.removeprefix(b"\xef\xbb\xbf"), type=kind)
+    except msgspec.ValidationError as error:
+        where = _WHERE.search(str(error))
+        param = ".".join(filter(None, reversed(where.groups()))) if where else ""
+        message = f"Invalid request: {str(error)[:300]}."
+        raise RequestError(400, message, code="invalid_value", param=param or None) from None
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
+        message = f"The request body is not valid UTF-8 JSON: {cause}."
+        raise RequestError(400, message, code="invalid_json") from None
+
+
+def json_response(body: object, status: int = 200) -> Response:
+    return Response(encode_json(body), status, media_type="application/json")
+
+
+def error_body(error: RequestError) -> dict[str, Any]:
+    usual = "server_error" if error.status >= 500 else "invalid_request_error"
+    kind = _ERROR_TYPES.get(error.status, usual)
+    return {
+        "error": {"message": str(error), "type": kind, "param": error.param, "code": error.code}
+    }
+
+
+def error_response(error: RequestError) -> Response:
+    response = json_response(error_body(error), error.status)
+    if error.status in (429, 503):
+        response.headers["retry-after"] = "5"
+    return response

@@ -1,0 +1,120 @@
+"""OpenAI's routes: chat completions and the list of models."""
+
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+
+from server.api.delivery import Delivery
+from server.api.http import (
+    authenticate,
+    coordinator_of,
+    encode_json,
+    error_body,
+    json_response,
+    read_body,
+)
+from server.api.openai_request import ChatBody, parse
+from server.api.request import begin_answer
+from server.coordinator import Coordinator
+from server.errors import RequestError
+from server.language.model import ServedModel
+from server.routing.answer import Answer, Finish
+from server.routing.choice import offers_for
+
+router = APIRouter(prefix="/v1")
+
+
+@router.post("/chat/completions")
+async def chat_completions(request: Request) -> Response:
+    account = await authenticate(request)
+    body = await read_body(request, ChatBody)
+    coordinator = coordinator_of(request)
+    answer = await begin_answer(coordinator, account, parse(body))
+    with_usage = bool(body.stream_options and body.stream_options.include_usage)
+    return Delivery(coordinator.relay, answer, ChatDialect(answer, with_usage), bool(body.stream))
+
+
+@router.get("/models")
+async def list_models(request: Request) -> Response:
+    await authenticate(request)
+    coordinator = coordinator_of(request)
+    data = [describe_model(coordinator, model) for model in coordinator.shelf.served]
+    return json_response({"object": "list", "data": data})
+
+
+@router.get("/models/{name:path}")
+async def get_model(request: Request, name: str) -> Response:
+    await authenticate(request)
+    coordinator = coordinator_of(request)
+    return json_response(describe_model(coordinator, coordinator.shelf.get(name)))
+
+
+def describe_model(coordinator: Coordinator, model: ServedModel) -> dict[str, Any]:
+    manifest = model.manifest
+    offers = offers_for(manifest, coordinator.relay.machines.values())
+    return {
+        "id": manifest.name,
+        "object": "model",
+        "created": model.added_at,
+        "owned_by": "lendwatt",
+        "context_length": max((o.context_tokens for o in offers), default=manifest.context_tokens),
+        "machines": len(offers),
+        "default": model in coordinator.shelf.served[:1],
+    }
+
+
+class ChatDialect:
+    def __init__(self, answer: Answer, with_usage: bool) -> None:
+        self._answer = answer
+        self._with_usage = with_usage
+        self._head = {
+            "id": f"chatcmpl-{answer.id}",
+            "object": "chat.completion.chunk",
+            "created": answer.started_at,
+            "model": answer.model.manifest.name,
+        } | ({"usage": None} if with_usage else {})
+        # Every delta differs only in its text, so the rest is encoded once.
+        self._before_text, _, self._after_text = self._chunk({"content": ""}).rpartition(b'""')
+
+    def whole(self, text: str) -> object:
+        message = {"role": "assistant", "content": text, "refusal": None}
+        choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": self._reason()}
+        return self._head | {
+            "object": "chat.completion",
+            "choices": [choice],
+            "usage": self._usage(),
+        }
+
+    def opening(self) -> bytes:
+        return self._chunk({"role": "assistant", "content": ""})
+
+    def delta(self, text: str) -> bytes:
+        return self._before_text + encode_json(text) + self._after_text
+
+    def closing(self) -> bytes:
+        events = self._chunk({}, self._reason())
+        if self._with_usage:
+            events += _event(self._head | {"choices": [], "usage": self._usage()})
+        return events + b"data: [DONE]\n\n"
+
+    def failure(self, error: RequestError) -> bytes:
+        return _event(error_body(error))
+
+    def _chunk(self, delta: dict[str, str], reason: str | None = None) -> bytes:
+        choice = {"index": 0, "delta": delta, "logprobs": None, "finish_reason": reason}
+        return _event(self._head | {"choices": [choice]})
+
+    def _reason(self) -> str:
+        return "length" if self._answer.finish is Finish.LENGTH else "stop"
+
+    def _usage(self) -> dict[str, int]:
+        prompt, output = len(self._answer.prompt.tokens), len(self._answer.tokens)
+        return {
+            "prompt_tokens": prompt,
+            "completion_tokens": output,
+            "total_tokens": prompt + output,
+        }
+
+
+def _event(body: object) -> bytes:
+    return b"data: " + encode_json(body) + b"\n\n"

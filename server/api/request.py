@@ -1,0 +1,49 @@
+"""The one request that every dialect is parsed into, and how it becomes an answer."""
+
+import asyncio
+import secrets
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from protocol.jobs import Sampling
+from server.account import Account
+from server.coordinator import Coordinator, now
+from server.errors import RequestError
+from server.language.template import Message
+from server.routing.answer import Answer
+
+# Below this, handing the work to a thread costs more than it saves the other streams.
+_INLINE_CHARS = 4096
+_CHARS_PER_MESSAGE = 64
+
+
+@dataclass(frozen=True, slots=True)
+class ChatRequest:
+    model: str
+    messages: list[Message]
+    max_tokens: int | None = None
+    stops: list[str] = field(default_factory=list)
+    sampling: dict[str, Any] = field(default_factory=dict)  # what the client set, by field name
+
+
+async def begin_answer(coordinator: Coordinator, account: Account, request: ChatRequest) -> Answer:
+    model = coordinator.shelf.get(request.model)
+    manifest = model.manifest
+    defaults = Sampling(**msgspec.structs.asdict(manifest.sampling), seed=secrets.randbits(63))
+    sampling = msgspec.structs.replace(defaults, **request.sampling)
+    if max(sampling.logit_bias, default=0) >= manifest.vocab_size:
+        message = f"logit_bias names a token outside this model's {manifest.vocab_size}."
+        raise RequestError(400, message, code="invalid_value", param="logit_bias")
+
+    today = datetime.now().astimezone()
+    if sum(len(m.text) + _CHARS_PER_MESSAGE for m in request.messages) <= _INLINE_CHARS:
+        prompt = model.prompt(request.messages, today)
+    else:
+        prompt = await asyncio.to_thread(model.prompt, request.messages, today)
+    max_tokens = request.max_tokens or manifest.context_tokens
+    return Answer(
+        secrets.token_hex(12), account, model, prompt, sampling, max_tokens, request.stops, now()
+    )

@@ -1,0 +1,168 @@
+"""One running pool: its storage, models, links and relay, with the clock supplied."""
+
+import asyncio
+import logging
+import secrets
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from protocol.address import Address
+from protocol.admin import NewModel, Scope
+from protocol.codec import FromPool
+from protocol.errors import LendwattError
+from protocol.handshake import Credentials, Models, Refusal, Welcome
+from protocol.identity import secret_digest
+from server.account import Account
+from server.errors import RequestError
+from server.language.model import ServedModel
+from server.links import Link
+from server.pool_key import PoolKey
+from server.routing.machine import Machine
+from server.routing.relay import Relay
+from server.shelf import LocateFile, Shelf
+from server.storage import history, keys, machines, members
+from server.storage.database import Database
+
+_TICK_S = 1.0
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class PoolConfig:
+    folder: Path
+    name: str
+    addresses: tuple[Address, ...]  # what invites carry
+    locate_file: LocateFile
+
+
+class Coordinator:
+    def __init__(self, config: PoolConfig) -> None:
+        config.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.config = config
+        self.key = PoolKey(config.folder / "pool-key.pem")
+        self.database = Database(config.folder / "pool.sqlite3")
+        self.shelf = Shelf(self.database, config.locate_file)
+        self.journal = history.Journal()
+        # A worker may still be ending attempts from before a restart, so ids start somewhere new.
+        self.relay = Relay(lambda answer: self.journal.add_answer(answer), secrets.randbits(48))
+        self._links: dict[str, Link] = {}
+        self._accounts: dict[str, Account] = {}  # by the key's hash
+        self._writing = asyncio.Lock()
+
+    async def authenticate(self, api_key: str) -> Account | None:
+        sha256 = secret_digest(api_key)
+        account = self._accounts.get(sha256)
+        if account is None and (account := await self.database.run(keys.account_for, sha256)):
+            self._accounts[sha256] = account
+        return account
+
+    async def operator_key(self, held: str | None) -> str:
+        """The key that the operator holds if it still works, or else a new one."""
+        account = await self.authenticate(held) if held else None
+        if held and account and account.scope is Scope.OPERATOR:
+            return held
+        member_id = await self.database.run(members.operator_id, now())
+        issued = await self.database.run(
+            keys.issue, member_id, None, members.OPERATOR_NAME, Scope.OPERATOR, now()
+        )
+        return issued.api_key
+
+    async def enrol_host(self, public_key: bytes, name: str) -> None:
+        await self.database.run(machines.enrol_host, public_key, name, now())
+
+    async def connect(self, credentials: Credentials) -> Link:
+        await self.write_journal()  # keeps a machine's history in order
+        admitted = await self.database.run(machines.admit, credentials, now())
+        # Nothing is awaited from here on, so a removal cannot slip in before the link is known.
+        if earlier := self._links.get(admitted.machine_id):
+            message = "Another computer connected with this one's identity, so give each a home "
+            message += "and an invite of its own."
+            self.disconnect(earlier, "replaced by a new link", Refusal(message, permanent=True))
+        outbox: asyncio.Queue[FromPool] = asyncio.Queue()
+        machine = Machine(admitted.machine_id, credentials.job_kinds, outbox.put_nowait)
+        self._links[machine.id] = link = Link(machine, outbox)
+        self.relay.add(machine)
+        outbox.put_nowait(
+            Welcome(
+                pool_name=self.config.name,
+                member_name=admitted.member_name,
+                machine_id=machine.id,
+                addresses=tuple(map(str, self.config.addresses)),
+                api_key=admitted.new_api_key,
+            )
+        )
+        outbox.put_nowait(Models(self.shelf.manifests))
+        log.info("%s connected (member %s).", credentials.machine_name, admitted.member_name)
+        return link
+
+    def disconnect(self, link: Link, reason: str, farewell: Refusal | None = None) -> None:
+        if link.closed.is_set():
+            return
+        link.farewell = farewell
+        link.closed.set()
+        del self._links[link.machine.id]
+        self.relay.remove(link.machine, time.monotonic())
+        self.journal.add_event(link.machine.id, now(), "disconnected", reason)
+        log.info("Machine %s disconnected: %s.", link.machine.id, reason)
+
+    async def enforce_removals(self, machine_ids: Sequence[str] = ()) -> None:
+        """Cut off the machines just removed, and every request whose key no longer works."""
+        self._accounts.clear()
+        for machine_id in machine_ids:
+            if link := self._links.get(machine_id):
+                self.disconnect(link, "removed", Refusal(machines.REMOVED, permanent=True))
+        in_use = {answer.account.key_id for answer in self.relay.answers}
+        dead = in_use - await self.database.run(keys.live_ids, in_use)
+        error = RequestError(401, "The API key was revoked.", code="invalid_api_key")
+        for answer in self.relay.answers:
+            if answer.account.key_id in dead:
+                self.relay.abort(answer, error)
+
+    async def add_model(self, new: NewModel) -> ServedModel:
+        model = await self.shelf.add(new, now())
+        self._announce_models()
+        return model
+
+    async def remove_model(self, name: str) -> ServedModel:
+        model = await self.shelf.remove(name)
+        error = RequestError(404, "The model was removed from the pool.", code="model_not_found")
+        for answer in self.relay.answers:
+            if answer.model is model:
+                self.relay.abort(answer, error)
+        self._announce_models()
+        return model
+
+    async def write_journal(self) -> None:
+        async with self._writing:
+            batch, self.journal = self.journal, history.Journal()
+            try:
+                if batch:
+                    await self.database.run(history.write, batch)
+            except LendwattError as error:
+                log.warning("%s", error)
+                batch.absorb(self.journal)
+                self.journal = batch
+
+    async def keep_time(self) -> None:
+        while True:
+            await asyncio.sleep(_TICK_S)
+            self.relay.dispatch(time.monotonic())
+            await asyncio.shield(self.write_journal())
+
+    def turn_everyone_away(self) -> None:
+        error = RequestError(503, "The pool is shutting down.", code="shutting_down")
+        for answer in self.relay.answers:
+            self.relay.abort(answer, error)
+        for link in list(self._links.values()):
+            self.disconnect(link, "the pool stopped")
+
+    def _announce_models(self) -> None:
+        for link in self._links.values():
+            link.outbox.put_nowait(Models(self.shelf.manifests))
+
+
+def now() -> int:
+    return int(time.time())

@@ -1,0 +1,1 @@
+"""Conversations to token ids, and token ids back to text."""

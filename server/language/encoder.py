@@ -1,0 +1,96 @@
+"""Tokenizes a rendered prompt so that only the template's own text yields special tokens.
+
+Before rendering, `shield` swaps each character that could start or end a special token for a
+lone surrogate, which no valid text contains. Any special token that is spelled out after
+rendering is therefore the template's. Those become secret aliases, the surrogates are swapped
+back, and the tokenizer, told to recognise nothing but the aliases, sees the whole prompt at once.
+"""
+
+import json
+import re
+import secrets
+
+from tokenizers import AddedToken, Tokenizer
+
+_FIRST_SURROGATE = 0xD800
+_SLICE_CHARS = 65_536
+
+
+class PromptEncoder:
+    def __init__(self, tokenizer_json: bytes, template_source: str) -> None:
+        spec = json.loads(tokenizer_json)
+        spec["padding"] = spec["truncation"] = None
+        # Markers such as <think> and <tool_call> are often not flagged as special.
+        reserved = [
+            token
+            for token in spec["added_tokens"]
+            if token["special"] or _is_marker_in(token["content"], template_source)
+        ]
+        for token in reserved:
+            token["special"] = True
+        self._tokenizer = Tokenizer.from_str(json.dumps(spec))
+        self._tokenizer.encode_special_tokens = True
+        self.reserved_ids = frozenset(token["id"] for token in reserved)
+
+        secret = secrets.token_hex(12)
+        self._aliases = {t["content"]: f"\ue000{secret}{t['id']}\ue001" for t in reserved}
+        self._tokenizer.add_tokens(
+            [
+                AddedToken(
+                    self._aliases[t["content"]],
+                    lstrip=t["lstrip"],
+                    rstrip=t["rstrip"],
+                    normalized=False,
+                )
+                for t in reserved
+            ]
+        )
+        self._real_ids = {
+            self._tokenizer.token_to_id(self._aliases[t["content"]]): t["id"] for t in reserved
+        }
+        longest_first = sorted(self._aliases, key=len, reverse=True)
+        self._special = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
+        edges = sorted({text[edge] for text in self._aliases for edge in (0, -1)})
+        self._stand_ins = {char: chr(_FIRST_SURROGATE + n) for n, char in enumerate(edges)}
+
+    def shield(self, text: str) -> str:
+        for char, stand_in in self._stand_ins.items():
+            text = text.replace(char, stand_in)
+        return text
+
+    def encode(self, rendered: str) -> list[int]:
+        text = self._special.sub(lambda match: self._aliases[match[0]], rendered)
+        for char, stand_in in self._stand_ins.items():
+            text = text.replace(stand_in, char)
+        ids = self._encode(text)
+        if not self.reserved_ids.isdisjoint(ids):
+            ids = [piece for token in ids for piece in self._spelled_out(token)]
+        real_ids = self._real_ids
+        return [real_ids.get(token, token) for token in ids]
+
+    def estimate_if_over(self, text: str, limit_tokens: int) -> int | None:
+        """A rough count if `text` is far over the limit, found without tokenizing all of it."""
+        count = 0
+        for start in range(0, len(text), _SLICE_CHARS):
+            piece = text[start : start + _SLICE_CHARS]
+            count += len(self._encode(piece))
+            if count > limit_tokens * 2:
+                return count * len(text) // (start + len(piece))
+        return None
+
+    def _encode(self, text: str) -> list[int]:
+        # The batch call releases the interpreter lock, and skips computing offsets.
+        (encoding,) = self._tokenizer.encode_batch_fast([text], add_special_tokens=False)
+        ids: list[int] = encoding.ids
+        return ids
+
+    def _spelled_out(self, token: int) -> list[int]:
+        """Undo a reserved token that ordinary merges built, or that stands for unknown text."""
+        if token not in self.reserved_ids:
+            return [token]
+        pieces = (self._tokenizer.token_to_id(c) for c in self._tokenizer.id_to_token(token) or "")
+        return [p for p in pieces if p is not None and p not in self.reserved_ids]
+
+
+def _is_marker_in(token: str, template_source: str) -> bool:
+    return token.startswith(("<", "[")) and len(token) > 2 and token in template_source

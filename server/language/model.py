@@ -1,0 +1,78 @@
+"""A manifest made ready for use: its template compiled and its tokenizer loaded."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from protocol.manifest import Manifest
+from server.errors import RequestError, prompt_too_long
+from server.language.decoder import Spelling
+from server.language.encoder import PromptEncoder
+from server.language.template import ChatTemplate, Message, TemplateRefused
+
+# Ordinary text has fewer characters to a token, so only beyond this is it worth a rough count.
+_SUSPECT_CHARS_PER_TOKEN = 6
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    tokens: list[int]
+    boundaries: list[int]  # offsets at which a message starts, the answer's included
+
+
+class ServedModel:
+    def __init__(self, manifest: Manifest, tokenizer_json: bytes, added_at: int) -> None:
+        if hashlib.sha256(tokenizer_json).hexdigest() != manifest.tokenizer_sha256:
+            raise RequestError(
+                400, f"The tokenizer of {manifest.name} is damaged, so add it again."
+            )
+        self.manifest = manifest
+        self.added_at = added_at
+        self.spelling = Spelling.from_tokenizer(tokenizer_json, manifest.vocab_size)
+        self._encoder = PromptEncoder(tokenizer_json, manifest.chat_template)
+        try:
+            self._template = ChatTemplate(manifest.chat_template, manifest.template_tokens)
+            self._turn_opener = self._find_turn_opener()
+        except TemplateRefused as error:
+            raise RequestError(
+                400,
+                f"{manifest.name} cannot be used, as its chat template fails ({error}), so get "
+                "another copy of it.",
+            ) from None
+
+    def prompt(self, messages: Sequence[Message], now: datetime) -> Prompt:
+        context_tokens = self.manifest.context_tokens
+        if sum(len(m.text) for m in messages) > context_tokens * _SUSPECT_CHARS_PER_TOKEN:
+            text = "".join(m.text for m in messages)
+            if estimate := self._encoder.estimate_if_over(text, context_tokens):
+                raise prompt_too_long(estimate, context_tokens)
+
+        shielded = [Message(m.role, self._encoder.shield(m.text)) for m in messages]
+        try:
+            tokens = self._encoder.encode(self._template.render(shielded, now))
+        except TemplateRefused as error:
+            raise RequestError(
+                400, f"The model's chat template refused these messages: {error}", param="messages"
+            ) from None
+        first = self.manifest.first_token
+        if first is not None and tokens[:1] != [first]:
+            tokens.insert(0, first)
+        if not tokens:
+            raise RequestError(400, "The messages make an empty prompt.", param="messages")
+        if len(tokens) >= context_tokens:
+            raise prompt_too_long(len(tokens), context_tokens)
+        return Prompt(tokens, self._boundaries(tokens))
+
+    def _boundaries(self, tokens: list[int]) -> list[int]:
+        if self._turn_opener is not None:
+            return [at for at, token in enumerate(tokens) if token == self._turn_opener]
+        ends = self.manifest.end_tokens
+        return [at + 1 for at, token in enumerate(tokens) if token in ends]
+
+    def _find_turn_opener(self) -> int | None:
+        """The special token with which the template opens the answer, and so each message."""
+        probe, now = [Message("user", "Hello")], datetime.now().astimezone()
+        closed = self._encoder.encode(self._template.render(probe, now, answer=False))
+        opened = self._encoder.encode(self._template.render(probe, now))
+        return next((t for t in opened[len(closed) :] if t in self._encoder.reserved_ids), None)

@@ -1,0 +1,32 @@
+"""Ends an answer at a stop string, wherever token boundaries fall."""
+
+from collections.abc import Sequence
+
+
+class StopFilter:
+    """Holds back only the text that may yet turn out to begin a stop string."""
+
+    def __init__(self, stops: Sequence[str]) -> None:
+        self._stops = [stop for stop in stops if stop]
+        self._longest = max(map(len, self._stops), default=0)
+        self._held = ""
+        self.stopped = False
+
+    def feed(self, text: str) -> str:
+        if not self._stops:
+            return text
+        text = self._held + text
+        found = [(at + len(stop), at) for stop in self._stops if (at := text.find(stop)) >= 0]
+        if found:
+            self.stopped, self._held = True, ""
+            # The first to be completed wins, as it would if text came a character at a time.
+            return text[: min(found)[1]]
+        for start in range(max(len(text) - self._longest + 1, 0), len(text) + 1):
+            self._held = text[start:]
+            if any(stop.startswith(self._held) for stop in self._stops):
+                break
+        return text[: len(text) - len(self._held)]
+
+    def flush(self) -> str:
+        held, self._held = self._held, ""
+        return held

@@ -1,0 +1,91 @@
+"""One answer as it grows, whichever machines it passes through."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from protocol.jobs import Sampling
+from server.account import Account
+from server.errors import RequestError
+from server.language.decoder import TextDecoder
+from server.language.model import Prompt, ServedModel
+from server.language.stops import StopFilter
+
+
+class Finish(StrEnum):
+    END_TOKEN = "end_token"
+    STOP_STRING = "stop_string"
+    LENGTH = "length"
+    ABANDONED = "abandoned"
+    FAILED = "failed"
+
+
+@dataclass(slots=True)
+class Segment:
+    """The stretch of an answer that one attempt produced."""
+
+    machine_id: str
+    variant: str
+    first_token: int
+    tokens: int = 0
+
+
+class Answer:
+    def __init__(
+        self,
+        answer_id: str,
+        account: Account,
+        model: ServedModel,
+        prompt: Prompt,
+        sampling: Sampling,
+        max_tokens: int,
+        stops: Sequence[str],
+        started_at: int,
+    ) -> None:
+        self.id = answer_id
+        self.account = account
+        self.model = model
+        self.prompt = prompt
+        self.sampling = sampling
+        self.max_tokens = min(max_tokens, model.manifest.context_tokens - len(prompt.tokens))
+        self.started_at = started_at
+
+        self.tokens: list[int] = []
+        self.segments: list[Segment] = []
+        self.failed_on: list[str] = []
+        self.finish: Finish | None = None
+        self.error: RequestError | None = None
+        self.on_change: Callable[[], None] = lambda: None
+
+        self._decoder = TextDecoder(model.spelling)
+        self._stops = StopFilter(stops)
+        self._unread: list[str] = []
+
+    @property
+    def length(self) -> int:
+        return len(self.prompt.tokens) + len(self.tokens)
+
+    def take_text(self) -> str:
+        text = "".join(self._unread)
+        self._unread.clear()
+        return text
+
+    def extend(self, tokens: Sequence[int]) -> None:
+        """Count and spell tokens, up to the one that ends the answer."""
+        for token in tokens:
+            self.tokens.append(token)
+            self.segments[-1].tokens += 1
+            if token in self.model.manifest.end_tokens:
+                return self.close(Finish.END_TOKEN)
+            self._unread.append(self._stops.feed(self._decoder.feed(token)))
+            if self._stops.stopped:
+                return self.close(Finish.STOP_STRING)
+            if len(self.tokens) >= self.max_tokens:
+                return self.close(Finish.LENGTH)
+        return self.on_change()
+
+    def close(self, finish: Finish, error: RequestError | None = None) -> None:
+        if not self._stops.stopped and error is None:
+            self._unread += [self._stops.feed(self._decoder.flush()), self._stops.flush()]
+        self.finish, self.error = finish, error
+        self.on_change()

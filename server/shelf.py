@@ -1,0 +1,77 @@
+"""The models that the pool serves."""
+
+import asyncio
+from collections.abc import Callable
+from pathlib import Path
+
+from protocol.admin import NewModel
+from protocol.manifest import DEFAULT_MODEL, Manifest
+from server.errors import RequestError
+from server.language.model import ServedModel
+from server.storage import models
+from server.storage.database import Database
+
+LocateFile = Callable[[str], Path | None]
+
+
+class Shelf:
+    def __init__(self, database: Database, locate_file: LocateFile) -> None:
+        self._database = database
+        self._locate_file = locate_file
+        self._changing = asyncio.Lock()
+        with database.transaction() as db:
+            pinned = models.listing(db)
+        self._served = {
+            p.manifest.name.casefold(): ServedModel(p.manifest, p.tokenizer, p.added_at)
+            for p in pinned
+        }
+
+    @property
+    def served(self) -> list[ServedModel]:
+        """The default comes first."""
+        return list(self._served.values())
+
+    @property
+    def manifests(self) -> tuple[Manifest, ...]:
+        return tuple(model.manifest for model in self._served.values())
+
+    def get(self, name: str) -> ServedModel:
+        handle = name.casefold()
+        if handle == DEFAULT_MODEL:
+            handle = next(iter(self._served), handle)
+        if handle not in self._served:
+            offered = ", ".join([*(m.name for m in self.manifests), DEFAULT_MODEL])
+            raise RequestError(
+                404,
+                f"The model {name[:200]!r} does not exist in this pool, so use one of: {offered}.",
+                code="model_not_found",
+                param="model",
+            )
+        return self._served[handle]
+
+    async def add(self, new: NewModel, now: int) -> ServedModel:
+        path = await asyncio.to_thread(self._locate_file, new.manifest.tokenizer_sha256)
+        if path is None:
+            raise RequestError(
+                400,
+                "The model is not in the coordinator's store, so add it on the pool's own computer "
+                "with the same LENDWATT_MODELS.",
+            )
+        tokenizer = await asyncio.to_thread(path.read_bytes)
+        model = await asyncio.to_thread(ServedModel, new.manifest, tokenizer, now)
+        async with self._changing:
+            order = await self._database.run(models.pin, new, tokenizer, now)
+            served = self._served | {new.manifest.name.casefold(): model}
+            self._served = {handle: served[handle] for handle in order}
+        return model
+
+    async def remove(self, name: str) -> ServedModel:
+        async with self._changing:
+            handle = self.get(name).manifest.name.casefold()
+            await self._database.run(models.unpin, handle)
+            return self._served.pop(handle)
+
+    async def weights_path(self, sha256: str) -> Path | None:
+        """Only a file that some manifest lists: the store may hold other pools' too."""
+        listed = (f.sha256 for m in self.manifests for v in m.variants for f in v.files)
+        return await asyncio.to_thread(self._locate_file, sha256) if sha256 in listed else None

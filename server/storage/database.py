@@ -1,0 +1,80 @@
+"""Opens the database, migrates it, and runs transactions off the event loop."""
+
+import asyncio
+import sqlite3
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+from sqlalchemy import URL, Connection, create_engine, event
+from sqlalchemy.exc import DatabaseError
+
+from protocol.errors import LendwattError
+from server.errors import RequestError
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Database:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._engine = create_engine(URL.create("sqlite", database=str(path)), hide_parameters=True)
+        event.listen(self._engine, "connect", _configure)
+        event.listen(self._engine, "begin", lambda db: db.exec_driver_sql("BEGIN IMMEDIATE"))
+        # One thread, so results come back in the order in which they were committed.
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="database")
+        self._migrate()
+
+    async def run(
+        self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        def transact() -> T:
+            with self.transaction() as db:
+                return query(db, *args, **kwargs)
+
+        return await asyncio.get_running_loop().run_in_executor(self._thread, transact)
+
+    @contextmanager
+    def transaction(self) -> Iterator[Connection]:
+        try:
+            with self._engine.begin() as db:
+                yield db
+        except DatabaseError as error:
+            code = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF
+            if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN):
+                problem = "cannot be written, as its disk is full or failing, so free some space"
+            elif code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                problem = "is damaged, so restore it from a backup"
+            else:
+                raise
+            raise RequestError(
+                503, f"The pool's database ({self._path.name}) {problem}.", code="storage_failed"
+            ) from None
+
+    def close(self) -> None:
+        self._thread.shutdown()
+        self._engine.dispose()
+
+    def _migrate(self) -> None:
+        config = Config()
+        config.set_main_option("script_location", "server.storage:migrations")
+        try:
+            with self.transaction() as db:
+                config.attributes["connection"] = db
+                command.upgrade(config, "head")
+        except CommandError as error:
+            raise LendwattError(
+                f"{self._path} was written by a newer Lendwatt, so update this one."
+            ) from error
+
+
+def _configure(connection: sqlite3.Connection, _: Any) -> None:
+    connection.isolation_level = None  # the driver would leave schema changes out of transactions
+    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+        connection.execute(f"PRAGMA {pragma}")

@@ -1,0 +1,83 @@
+"""Invites. Only the hashes of their secrets are kept."""
+
+import secrets
+from dataclasses import dataclass
+
+import msgspec
+from sqlalchemy import ColumnElement, Connection, insert, or_, select, true, update
+
+from protocol.admin import InviteInfo, NewInvite
+from protocol.identity import secret_digest
+from server.errors import RequestError
+from server.storage.schema import invites, members, new_id
+
+
+@dataclass(frozen=True, slots=True)
+class Redeemed:
+    id: str
+    member_id: str | None
+    trusted: bool
+
+
+def issue(
+    db: Connection, wanted: NewInvite, member_id: str | None, machine_id: str | None, now: int
+) -> tuple[InviteInfo, bytes]:
+    secret, invite_id = secrets.token_bytes(16), new_id("inv")
+    db.execute(
+        insert(invites).values(
+            id=invite_id,
+            sha256=secret_digest(secret),
+            member_id=member_id,
+            machine_id=machine_id,
+            trusted=wanted.trusted,
+            uses_left=wanted.uses,
+            created_at=now,
+            expires_at=None if wanted.lifetime_s is None else now + wanted.lifetime_s,
+        )
+    )
+    (info,) = _open(db, invites.c.id == invite_id, now)
+    return info, secret
+
+
+def redeem(db: Connection, secret: bytes, now: int) -> Redeemed:
+    row = db.execute(select(invites).where(invites.c.sha256 == secret_digest(secret))).first()
+    if row is None:
+        raise _unusable("is not known to the pool")
+    if row.revoked_at is not None:
+        raise _unusable("was revoked")
+    if row.expires_at is not None and now > row.expires_at:
+        raise _unusable("has expired")
+    unspent = update(invites).where(invites.c.id == row.id, invites.c.uses_left > 0)
+    if not db.execute(unspent.values(uses_left=invites.c.uses_left - 1)).rowcount:
+        raise _unusable("has already been used")
+    return Redeemed(row.id, row.member_id, row.trusted)
+
+
+def listing(db: Connection, member_id: str | None, now: int) -> list[InviteInfo]:
+    """The invites that still work: one member's, or all."""
+    return _open(db, true() if member_id is None else invites.c.member_id == member_id, now)
+
+
+def revoke(db: Connection, invite_id: str, member_id: str | None, now: int) -> InviteInfo:
+    found = next((info for info in listing(db, member_id, now) if info.id == invite_id), None)
+    if found is None:
+        raise RequestError(
+            404, f"There is no open invite {invite_id!r}, so check `lendwatt invite --list`."
+        )
+    db.execute(update(invites).where(invites.c.id == invite_id).values(revoked_at=now))
+    return found
+
+
+def _unusable(problem: str) -> RequestError:
+    return RequestError(403, f"That invite {problem}, so ask the pool's operator for a new one.")
+
+
+def _open(db: Connection, condition: ColumnElement[bool], now: int) -> list[InviteInfo]:
+    unexpired = or_(invites.c.expires_at.is_(None), invites.c.expires_at >= now)
+    rows = db.execute(
+        select(invites, members.c.name.label("member"))
+        .outerjoin(members)
+        .where(condition, unexpired, invites.c.uses_left > 0, invites.c.revoked_at.is_(None))
+        .order_by(invites.c.created_at)
+    )
+    return [msgspec.convert(row, InviteInfo, from_attributes=True) for row in rows]

@@ -1,0 +1,154 @@
+"""Machines: letting them in, listing them with their members, and removing them."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, func, insert, or_, select, update
+
+from protocol.admin import MachineInfo, MemberInfo, Scope
+from protocol.handshake import Credentials
+from protocol.heartbeat import Heartbeat
+from server.errors import RequestError
+from server.storage import history, invites, keys, schema
+from server.storage import members as member_queries
+from server.storage.schema import machines, members, new_id, segments
+
+REMOVED = "This computer was removed from the pool, so ask its operator for a new invite."
+
+_LIVE = machines.c.removed_at.is_(None)
+
+
+@dataclass(frozen=True, slots=True)
+class Admission:
+    machine_id: str
+    member_id: str
+    member_name: str
+    new_api_key: str | None
+
+
+def admit(db: Connection, credentials: Credentials, now: int) -> Admission:
+    """A known machine needs no invite and spends none, so joining twice is harmless."""
+    name = credentials.machine_name
+    known = db.execute(
+        select(machines).where(machines.c.public_key == credentials.public_key)
+    ).first()
+    if known is not None and known.removed_at is None:
+        machine_id, member_id = known.id, known.member_id
+    elif credentials.invite_secret is not None:
+        invite = invites.redeem(db, credentials.invite_secret, now)
+        member_id = invite.member_id or member_queries.create(db, name, now)
+        machine_id = _enrol(db, member_id, credentials.public_key, name, invite.trusted, now)
+        history.note(db, machine_id, now, "joined", f"with invite {invite.id}")
+    elif known is not None:
+        raise RequestError(403, REMOVED)
+    else:
+        raise RequestError(403, "The pool does not know this computer, so ask for a new invite.")
+
+    this = update(machines).where(machines.c.id == machine_id)
+    db.execute(this.values(name=name, last_seen_at=now))
+    if credentials.job_kinds:
+        db.execute(this.values(lends=True))
+    history.note(db, machine_id, now, "connected")
+
+    held = keys.account_for(db, credentials.api_key_sha256 or "")
+    new_api_key = None
+    if held is None or held.member_id != member_id:
+        new_api_key = keys.issue(db, member_id, machine_id, name, Scope.ACCOUNT, now).api_key
+    return Admission(machine_id, member_id, member_queries.name_of(db, member_id), new_api_key)
+
+
+def enrol_host(db: Connection, public_key: bytes, name: str, now: int) -> None:
+    """The computer that runs the pool is the operator's, and is trusted."""
+    if not db.scalar(select(machines.c.id).where(machines.c.public_key == public_key, _LIVE)):
+        machine_id = _enrol(db, member_queries.operator_id(db, now), public_key, name, True, now)
+        history.note(db, machine_id, now, "joined", "as the pool's host")
+
+
+def require(db: Connection, name_or_id: str, member_id: str | None) -> str:
+    """Find a machine by id, or by a name that only one has. Removed ones are found by id."""
+    query = select(machines.c.id).where(
+        or_(machines.c.id == name_or_id, (machines.c.name == name_or_id) & _LIVE)
+    )
+    if member_id is not None:
+        query = query.where(machines.c.member_id == member_id)
+    found: list[str] = list(db.scalars(query))
+    if name_or_id in found:
+        return name_or_id
+    if len(found) != 1:
+        problem = "Several machines are called" if found else "There is no machine"
+        raise RequestError(
+            400 if found else 404,
+            f"{problem} {name_or_id!r}, so give an id from `lendwatt members`.",
+        )
+    return found[0]
+
+
+def ids_of(db: Connection, member_id: str) -> list[str]:
+    return list(db.scalars(select(machines.c.id).where(machines.c.member_id == member_id, _LIVE)))
+
+
+def remove(db: Connection, machine_id: str, now: int) -> None:
+    """The keys and invites that came from it end too: it may be in other hands."""
+    this = update(machines).where(machines.c.id == machine_id, _LIVE)
+    if db.execute(this.values(removed_at=now)).rowcount:
+        history.note(db, machine_id, now, "removed")
+    for table in (schema.api_keys, schema.invites):
+        live = (table.c.machine_id == machine_id) & table.c.revoked_at.is_(None)
+        db.execute(update(table).where(live).values(revoked_at=now))
+
+
+def by_member(
+    db: Connection, member_id: str | None, online: Mapping[str, Heartbeat | None]
+) -> list[MemberInfo]:
+    work = (func.count(segments.c.answer_id.distinct()), func.sum(segments.c.tokens))
+    rows = db.execute(
+        select(machines, work[0].label("answers"), work[1].label("tokens"))
+        .outerjoin(segments)
+        .where(_LIVE, machines.c.lends)
+        .group_by(machines.c.id)
+        .order_by(machines.c.joined_at)
+    )
+    owned: defaultdict[str, list[MachineInfo]] = defaultdict(list)
+    for row in rows:
+        owned[row.member_id].append(
+            MachineInfo(
+                id=row.id,
+                name=row.name,
+                trusted=row.trusted,
+                joined_at=row.joined_at,
+                last_seen_at=row.last_seen_at,
+                answers=row.answers,
+                output_tokens=row.tokens or 0,
+                heartbeat=online.get(row.id),
+            )
+        )
+    query = select(members).where(members.c.removed_at.is_(None))
+    if member_id is not None:
+        query = query.where(members.c.id == member_id)
+    return [
+        MemberInfo(
+            id=m.id, name=m.name, operator=m.operator, joined_at=m.joined_at, machines=owned[m.id]
+        )
+        for m in db.execute(query.order_by(~members.c.operator, members.c.joined_at))
+    ]
+
+
+def _enrol(
+    db: Connection, member_id: str, public_key: bytes, name: str, trusted: bool, now: int
+) -> str:
+    db.execute(update(machines).where(machines.c.public_key == public_key).values(public_key=None))
+    machine_id = new_id("mch")
+    db.execute(
+        insert(machines).values(
+            id=machine_id,
+            member_id=member_id,
+            public_key=public_key,
+            name=name,
+            lends=False,
+            trusted=trusted,
+            joined_at=now,
+            last_seen_at=now,
+        )
+    )
+    return machine_id

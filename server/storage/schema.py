@@ -1,0 +1,120 @@
+"""The tables as the newest migration leaves them. Times are Unix seconds."""
+
+import secrets
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    ForeignKey,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
+
+metadata = MetaData()
+
+members = Table(
+    "members",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("handle", Text, unique=True),  # the case-folded name, given up on removal
+    Column("operator", Boolean, nullable=False),
+    Column("cache_scope", Text, nullable=False),
+    Column("joined_at", BigInteger, nullable=False),
+    Column("removed_at", BigInteger),
+)
+
+machines = Table(
+    "machines",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("member_id", Text, ForeignKey("members.id"), nullable=False, index=True),
+    Column("public_key", LargeBinary, unique=True),  # given up if a removed machine joins anew
+    Column("name", Text, nullable=False),
+    Column("lends", Boolean, nullable=False),  # False for a computer that only uses the pool
+    Column("trusted", Boolean, nullable=False),
+    Column("joined_at", BigInteger, nullable=False),
+    Column("last_seen_at", BigInteger, nullable=False),
+    Column("removed_at", BigInteger),
+)
+
+machine_events = Table(
+    "machine_events",
+    metadata,
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("machine_id", Text, ForeignKey("machines.id"), nullable=False, index=True),
+    Column("at", BigInteger, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("detail", Text, nullable=False),
+)
+
+api_keys = Table(
+    "api_keys",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("member_id", Text, ForeignKey("members.id"), nullable=False, index=True),
+    # The machine that got this key at joining, or whose key made it. It ends with that machine.
+    Column("machine_id", Text, ForeignKey("machines.id")),
+    Column("name", Text, nullable=False),
+    Column("scope", Text, nullable=False),
+    Column("sha256", Text, nullable=False, unique=True),
+    Column("hint", Text, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    Column("revoked_at", BigInteger),
+)
+
+invites = Table(
+    "invites",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("sha256", Text, nullable=False, unique=True),
+    Column("member_id", Text, ForeignKey("members.id")),  # null: each use makes a member
+    Column("machine_id", Text, ForeignKey("machines.id")),  # as for keys
+    Column("trusted", Boolean, nullable=False),
+    Column("uses_left", Integer, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    Column("expires_at", BigInteger),
+    Column("revoked_at", BigInteger),
+)
+
+models = Table(
+    "models",
+    metadata,
+    Column("handle", Text, primary_key=True),
+    Column("source", Text, nullable=False),
+    Column("manifest", LargeBinary, nullable=False),
+    Column("tokenizer", LargeBinary, nullable=False),
+    Column("position", Integer, nullable=False),  # the lowest is the default
+    Column("added_at", BigInteger, nullable=False),
+)
+
+answers = Table(
+    "answers",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("member_id", Text, ForeignKey("members.id"), nullable=False, index=True),
+    Column("key_id", Text, ForeignKey("api_keys.id"), nullable=False),
+    Column("model", Text, nullable=False),
+    Column("started_at", BigInteger, nullable=False),
+    Column("prompt_tokens", Integer, nullable=False),
+    Column("output_tokens", Integer, nullable=False),
+    Column("finish", Text, nullable=False),
+)
+
+segments = Table(
+    "segments",
+    metadata,
+    Column("answer_id", Text, ForeignKey("answers.id"), primary_key=True),
+    Column("first_token", Integer, primary_key=True),
+    Column("machine_id", Text, ForeignKey("machines.id"), nullable=False, index=True),
+    Column("variant", Text, nullable=False),
+    Column("tokens", Integer, nullable=False),
+)
+
+
+def new_id(prefix: str) -> str:
+    return f"{prefix}_{secrets.token_hex(6)}"
