@@ -1,0 +1,89 @@
+"""The local control channel: a Unix socket, or a named pipe on Windows.
+
+Both ends prove a key that lies in a file which only this OS user can read. Messages are JSON.
+"""
+
+import asyncio
+import contextlib
+import os
+import secrets
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from multiprocessing import AuthenticationError
+from multiprocessing.connection import Client, Listener
+
+import msgspec
+
+from agent_core.home import Home
+from agent_core.state_file import State, read_state, write_state
+from agent_core.status import Status
+from agent_core.threads import in_background
+from protocol.errors import LendwattError
+
+_TIMEOUT_S = 5.0
+_MAX_SOCKET_PATH_BYTES = 100
+_BROKEN = (OSError, EOFError, AuthenticationError, msgspec.DecodeError)
+
+
+class _Channel(State, frozen=True, kw_only=True):
+    address: str
+    key: bytes
+
+
+class _AskStatus(msgspec.Struct, frozen=True, tag="status"):
+    pass
+
+
+@contextlib.contextmanager
+def control_channel(home: Home, status: Callable[[], Status]) -> Iterator[None]:
+    """Answer while the block runs. The caller holds the home's agent lock."""
+    loop, key = asyncio.get_running_loop(), secrets.token_bytes(32)
+    closed = threading.Event()
+
+    async def on_loop() -> Status:
+        return status()
+
+    def answer(listener: Listener) -> None:
+        while not closed.is_set():
+            with contextlib.suppress(*_BROKEN, RuntimeError), listener.accept() as connection:
+                msgspec.json.decode(connection.recv_bytes(65_536), type=_AskStatus)
+                reply = asyncio.run_coroutine_threadsafe(on_loop(), loop).result(_TIMEOUT_S)
+                connection.send_bytes(msgspec.json.encode(reply))
+
+    with Listener(_address_for(home), authkey=key) as listener:
+        write_state(home.run / "agent.json", _Channel(address=str(listener.address), key=key))
+        in_background(lambda: answer(listener))
+        try:
+            yield
+        finally:
+            closed.set()
+            (home.run / "agent.json").unlink(missing_ok=True)
+
+
+def ask_status(home: Home) -> Status | None:
+    """None means that no agent is running."""
+    channel = read_state(home.run / "agent.json", _Channel)
+    if channel is None:
+        return None
+
+    def ask() -> Status:
+        with Client(channel.address, authkey=channel.key) as connection:
+            connection.send_bytes(msgspec.json.encode(_AskStatus()))
+            return msgspec.json.decode(connection.recv_bytes(), type=Status)
+
+    try:
+        return in_background(ask).result(_TIMEOUT_S)
+    except TimeoutError:
+        raise LendwattError("The agent does not answer, so stop it and start it again.") from None
+    except _BROKEN:
+        return None
+
+
+def _address_for(home: Home) -> str | None:
+    """None lets the library pick a pipe name, or a short path in a private temporary folder."""
+    path = home.run / "agent.sock"
+    if sys.platform == "win32" or len(os.fsencode(path)) > _MAX_SOCKET_PATH_BYTES:
+        return None
+    path.unlink(missing_ok=True)
+    return str(path)

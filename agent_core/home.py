@@ -1,0 +1,54 @@
+"""Where state lives."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+from protocol.errors import LendwattError
+
+
+@dataclass(frozen=True, slots=True)
+class Home:
+    root: Path
+    models: Path
+
+    @classmethod
+    def from_environment(cls) -> "Home":
+        default = platformdirs.user_data_path("lendwatt", appauthor=False)
+        root = Path(os.environ.get("LENDWATT_HOME") or default).expanduser().resolve()
+        models = Path(os.environ.get("LENDWATT_MODELS") or root / "models").expanduser().resolve()
+        return cls(root, models)
+
+    @property
+    def pool(self) -> Path:
+        """The coordinator's database and key."""
+        return self.root / "pool"
+
+    @property
+    def run(self) -> Path:
+        """Locks and contact details of running processes."""
+        return self.root / "run"
+
+    @contextmanager
+    def only_one(self, role: str) -> Iterator[None]:
+        """Be this home's only agent, or its only coordinator. A crash frees the lock."""
+        from filelock import FileLock, Timeout
+
+        for folder in (self.root, self.run):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = FileLock(self.run / f"{role}.lock")
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            raise LendwattError(
+                f"Another Lendwatt {role} is running in {self.root}, so stop it first or set "
+                "LENDWATT_HOME to another folder."
+            ) from None
+        try:
+            yield
+        finally:
+            lock.release()

@@ -1,0 +1,144 @@
+"""Turns GGUF files or a safetensors folder into stored files and a manifest."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+import msgspec
+
+from agent_core.files import require_space
+from agent_core.models import gguf_model, hub
+from agent_core.models.convert import convert
+from agent_core.models.folder import TEXT_FILES, ModelFolder, is_weight_file
+from agent_core.models.gguf_header import Metadata, read_metadata
+from agent_core.models.language import Language, spellings
+from agent_core.models.llama_layout import read_config
+from agent_core.models.problems import BadModel, damaged
+from agent_core.models.store import ModelStore
+from agent_core.reporter import Reporter
+from protocol.manifest import Manifest, WeightFile, vocabulary_digest
+
+_PREFERRED_QUANTISATIONS = ("q4_k_m", "q4_k", "mxfp4", "q4_0", "q5_k_m", "q8_0", "")
+_COMPANIONS = ("mmproj", "imatrix", "eagle", "mtp-", "draft")  # GGUF files that are not the model
+
+
+@dataclass(frozen=True, slots=True)
+class Importer:
+    name: str
+    store: ModelStore
+    workspace: Path
+    reporter: Reporter
+
+    def from_path(self, path: Path) -> Manifest:
+        if path.is_dir():
+            names = [file.name for file in path.iterdir()]
+            chosen = choose_gguf(names, None)
+            if chosen is None:
+                return self._from_folder(ModelFolder(path))
+            path /= chosen
+        parts = gguf_model.parts_of(path)
+        if missing := [part for part in parts if not part.exists()]:
+            raise damaged(f"its part {missing[0].name} is missing")
+        return self._from_gguf(parts, self.store.add_in_place)
+
+    def from_hub(self, repository: str, revision: str | None, quantisation: str | None) -> Manifest:
+        listed = {item.file.path: item for item in hub.list_files(repository, revision)}
+        chosen = choose_gguf(list(listed), quantisation)
+        if chosen is None:
+            # The small files come first: they may show that the weights are of no use.
+            self._download([listed[name] for name in TEXT_FILES if name in listed])
+            folder = ModelFolder(self.workspace)
+            read_config(folder.config)
+            folder.language()
+            weights = [item for name, item in listed.items() if is_weight_file(name)]
+            self._download(weights)
+            for item in weights:
+                self._check(item, self.store.hash_of(self.workspace / item.file.path))
+            return self._from_folder(ModelFolder(self.workspace))
+
+        names = [str(part) for part in gguf_model.parts_of(PurePosixPath(chosen))]
+        if not all(name in listed for name in names):
+            raise BadModel("the repository lacks one of its parts, so choose another")
+        parts = {self.workspace / name: listed[name] for name in names}
+        self._download(list(parts.values()))
+
+        def keep(path: Path) -> WeightFile:
+            sha256 = self.store.hash_of(path)
+            self._check(parts[path], sha256)
+            return msgspec.structs.replace(self.store.move_in(path, sha256), hub=parts[path].file)
+
+        return self._from_gguf(list(parts), keep)
+
+    def _download(self, items: Sequence[hub.Listed]) -> None:
+        total_bytes = sum(item.size_bytes for item in items)
+        require_space(self.workspace, total_bytes)
+        done_bytes = 0
+
+        def count(more_bytes: int) -> None:
+            nonlocal done_bytes
+            done_bytes += more_bytes
+            if any(item.sha256 for item in items):
+                self.reporter.progress(f"Fetching {self.name}", done_bytes, total_bytes)
+
+        for item in items:
+            hub.download(item.file, self.workspace, count)
+
+    @staticmethod
+    def _check(item: hub.Listed, sha256: str) -> None:
+        if item.sha256 not in (None, sha256):
+            raise BadModel(f"{item.file.path} arrived damaged, so try again")
+
+    def _from_gguf(self, parts: list[Path], keep: Callable[[Path], WeightFile]) -> Manifest:
+        metadata, *_ = [read_metadata(part) for part in parts]
+        language = gguf_model.language_of(metadata)
+        return self._manifest(language, metadata, tuple(keep(part) for part in parts))
+
+    def _from_folder(self, folder: ModelFolder) -> Manifest:
+        read_config(folder.config)
+        language = folder.language()
+        target = self.workspace / "converted.gguf"
+        convert(folder, language, target, self.reporter)
+        metadata = read_metadata(target)
+        return self._manifest(language, metadata, (self._keep(target),))
+
+    def _keep(self, path: Path) -> WeightFile:
+        return self.store.move_in(path, self.store.hash_of(path))
+
+    def _manifest(
+        self, language: Language, metadata: Metadata, files: tuple[WeightFile, ...]
+    ) -> Manifest:
+        tokenizer_path = self.workspace / "pinned-tokenizer.json"
+        tokenizer_path.write_bytes(language.tokenizer.to_str().encode())
+        tokens = spellings(language.tokenizer)
+        return Manifest(
+            name=self.name,
+            context_tokens=gguf_model.context_tokens_of(metadata),
+            vocab_size=len(tokens),
+            vocabulary_sha256=vocabulary_digest(tokens),
+            tokenizer_sha256=self._keep(tokenizer_path).sha256,
+            chat_template=language.chat_template,
+            template_tokens=language.template_tokens,
+            first_token=language.first_token,
+            end_tokens=language.end_tokens,
+            sampling=language.sampling,
+            variants=(gguf_model.variant_of(metadata, files),),
+        )
+
+
+def choose_gguf(names: Sequence[str], quantisation: str | None) -> str | None:
+    """Pick the model among a repository's or folder's files. None means that there is no GGUF."""
+    files = sorted(
+        (
+            name
+            for name in names
+            if name.lower().endswith(".gguf")
+            and not any(word in PurePosixPath(name).name.lower() for word in _COMPANIONS)
+        ),
+        key=lambda name: (len(name), name),
+    )
+    for wanted in (quantisation.lower(),) if quantisation else _PREFERRED_QUANTISATIONS:
+        if matching := [name for name in files if wanted in name.lower()]:
+            return matching[0]
+    if quantisation:
+        raise BadModel(f"it has no {quantisation} GGUF file, so name another quantisation or none")
+    return None

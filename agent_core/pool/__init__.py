@@ -1,0 +1,1 @@
+"""Reaching a pool as one of its members."""

@@ -1,0 +1,67 @@
+"""Blocking HTTP calls to a pool, over a verified route."""
+
+import http.client
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import msgspec
+
+from agent_core.pool.route import Route
+from protocol.errors import LendwattError
+from protocol.fields import one_line
+
+TIMEOUT_S = 60.0
+_MAX_REPLY_BYTES = 64 * 1024 * 1024
+
+T = TypeVar("T")
+
+
+class Problem(msgspec.Struct):
+    message: str
+
+
+class _ErrorBody(msgspec.Struct):
+    error: Problem
+
+
+class PoolRefused(LendwattError):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class PoolClient:
+    route: Route
+    api_key: str = field(repr=False)
+
+    def call(self, method: str, path: str, reply: type[T], body: object = None) -> T:
+        try:
+            with self.open(method, path, body) as response:
+                return msgspec.json.decode(response.read(_MAX_REPLY_BYTES), type=reply)
+        except (OSError, http.client.HTTPException):
+            raise LendwattError("The connection to the pool broke, so try again.") from None
+        except msgspec.DecodeError:
+            raise LendwattError(
+                "The pool's reply makes no sense to this Lendwatt, so update whichever is older."
+            ) from None
+
+    @contextmanager
+    def open(
+        self, method: str, path: str, body: object = None
+    ) -> Iterator[http.client.HTTPResponse]:
+        headers = {"Authorization": f"Bearer {self.api_key}", "Content-Type": "application/json"}
+        with closing(self.route.http(TIMEOUT_S)) as connection:
+            data = None if body is None else msgspec.json.encode(body)
+            connection.request(method, path, data, headers)
+            with connection.getresponse() as response:
+                if response.status != 200:
+                    raise PoolRefused(_explanation(response))
+                yield response
+
+
+def _explanation(response: http.client.HTTPResponse) -> str:
+    try:
+        return one_line(msgspec.json.decode(response.read(65_536), type=_ErrorBody).error.message)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return f"The pool answered with HTTP status {response.status}, so try again later."

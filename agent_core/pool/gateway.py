@@ -1,0 +1,120 @@
+"""The pool at a loopback `/v1`, for SDKs, which reject the pool's self-signed certificate.
+
+Each connection carries one request. After its head, bytes pass through untouched, so streams are
+not buffered, a client's leaving reaches the pool at once, and the pool checks the API key.
+"""
+
+import asyncio
+import contextlib
+import hashlib
+import os
+import socket
+from collections.abc import Awaitable, Callable
+
+import msgspec
+
+from agent_core.home import Home
+from agent_core.pool.route import CONNECT_TIMEOUT_S, Route
+from protocol.address import LOOPBACK_HOST
+from protocol.errors import LendwattError
+
+_HEAD_TIMEOUT_S = 60.0
+_DRAIN_S = 2.0
+_BLOCK_BYTES = 65_536
+_PORTS = range(20_000, 30_000)  # below the ports that systems hand to outgoing connections
+
+
+def bind_gateway(home: Home, port: int | None) -> socket.socket:
+    """With no port yet, take a free one that other homes on this computer are unlikely to want."""
+    first = int.from_bytes(hashlib.sha256(os.fsencode(home.root)).digest()[:4])
+    candidates = [_PORTS[(first + n) % len(_PORTS)] for n in range(64)] if port is None else [port]
+    for candidate in candidates:
+        with contextlib.suppress(OSError):
+            return socket.create_server((LOOPBACK_HOST, candidate))
+    raise LendwattError(
+        f"Port {candidates[0]} is in use, so stop the program that has it or pass another --port."
+    )
+
+
+class Gateway:
+    def __init__(self, route: Callable[[], Awaitable[Route]]) -> None:
+        self._route = route
+        self._connections: set[asyncio.Task[None]] = set()
+
+    async def serve(self, bound: socket.socket) -> None:
+        server = await asyncio.start_server(self._accept, sock=bound)
+        try:
+            await asyncio.Event().wait()
+        finally:
+            server.close()
+            for connection in self._connections:
+                connection.cancel()
+
+    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        task = asyncio.create_task(self._carry(reader, writer))
+        self._connections.add(task)
+        task.add_done_callback(self._connections.discard)
+
+    async def _carry(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        broken = (OSError, asyncio.IncompleteReadError, asyncio.LimitOverrunError)
+        with contextlib.suppress(*broken), contextlib.closing(writer):
+            writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            head = await asyncio.wait_for(reader.readuntil(b"\r\n\r\n"), _HEAD_TIMEOUT_S)
+            if head.partition(b" ")[2].startswith(b"/v1/"):
+                await self._forward(head, reader, writer)
+            else:
+                message = "Only /v1 is served here. Check that the base URL ends in /v1."
+                writer.write(_error(404, "unknown_url", message))
+            # Closing on an unread body resets the connection, and the client loses the reply.
+            writer.write_eof()
+            await asyncio.wait_for(_copy(reader, None), _DRAIN_S)
+
+    async def _forward(
+        self, head: bytes, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        try:
+            route = await self._route()
+            opening = asyncio.open_connection(route.address.host, route.address.port, ssl=route.tls)
+            pool_reader, pool_writer = await asyncio.wait_for(opening, CONNECT_TIMEOUT_S)
+        except (LendwattError, OSError) as error:
+            known = isinstance(error, LendwattError)
+            message = str(error) if known else "The pool does not answer. Try again soon."
+            writer.write(_error(503, "pool_unreachable", message))
+            return
+        pool_writer.write(_for_the_pool(head, route))
+        copies = [
+            asyncio.create_task(_copy(reader, pool_writer)),
+            asyncio.create_task(_copy(pool_reader, writer)),
+        ]
+        try:
+            await asyncio.wait(copies, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            pool_writer.transport.abort()
+            for copy in copies:
+                copy.cancel()
+            await asyncio.gather(*copies, return_exceptions=True)
+
+
+async def _copy(source: asyncio.StreamReader, target: asyncio.StreamWriter | None) -> None:
+    """Read to the end, even if the target has stopped listening: it may have replied already."""
+    while block := await source.read(_BLOCK_BYTES):
+        if target is not None and not target.is_closing():
+            with contextlib.suppress(OSError):
+                target.write(block)
+                await target.drain()
+
+
+def _for_the_pool(head: bytes, route: Route) -> bytes:
+    request_line, *headers = head.rstrip(b"\r\n").split(b"\r\n")
+    kept = [h for h in headers if not h.lower().startswith((b"host:", b"connection:"))]
+    own = [b"Host: " + route.address.authority.encode(), b"Connection: close"]
+    return b"\r\n".join([request_line, *own, *kept, b"", b""])
+
+
+def _error(status: int, code: str, message: str) -> bytes:
+    kind = "server_error" if status >= 500 else "invalid_request_error"
+    body = msgspec.json.encode(
+        {"error": {"message": message, "type": kind, "param": None, "code": code}}
+    )
+    head = f"HTTP/1.1 {status} \r\nContent-Type: application/json\r\nConnection: close\r\n"
+    return f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body

@@ -1,0 +1,106 @@
+"""One WebSocket to the pool, always opened from this side."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from websockets.asyncio.client import ClientConnection, connect
+from websockets.exceptions import WebSocketException
+
+from agent_core.pool.membership import Contact
+from agent_core.pool.route import Route, Unreachable
+from protocol import codec, handshake
+from protocol.errors import LendwattError, ProtocolViolation
+from protocol.handshake import Challenge, Credentials, Hello, Refusal, Welcome
+from protocol.identity import prove_machine, secret_digest
+
+_HANDSHAKE_TIMEOUT_S = 20.0
+
+
+class Dismissed(LendwattError):
+    """The pool will not have this machine, and trying again cannot help."""
+
+
+@dataclass(frozen=True, slots=True)
+class Identity:
+    key: Ed25519PrivateKey
+    name: str
+
+
+class Link:
+    def __init__(self, socket: ClientConnection) -> None:
+        self._socket = socket
+        self._reader = codec.pool_reader()
+        self._outbox: asyncio.Queue[codec.FromAgent] = asyncio.Queue()
+
+    def send(self, message: codec.FromAgent) -> None:
+        self._outbox.put_nowait(message)
+
+    async def receive(self) -> codec.FromPool:
+        while (message := self._reader.feed(await self._socket.recv())) is None:
+            pass
+        if isinstance(message, Refusal):
+            raise (Dismissed if message.permanent else Unreachable)(message.message)
+        return message
+
+    async def latency_ms(self) -> float:
+        return 1000 * await (await self._socket.ping())
+
+    async def write_forever(self) -> None:
+        while True:
+            for payload in codec.encode(await self._outbox.get()):
+                await self._socket.send(payload)
+
+    async def greet(self, contact: Contact, identity: Identity, kinds: tuple[str, ...]) -> Welcome:
+        async with asyncio.timeout(_HANDSHAKE_TIMEOUT_S):
+            self.send(Hello(handshake.PROTOCOL_VERSION))
+            challenge = await self.receive()
+            if not isinstance(challenge, Challenge):
+                raise ProtocolViolation("no challenge")
+            self.send(
+                Credentials(
+                    public_key=identity.key.public_key().public_bytes_raw(),
+                    signature=prove_machine(identity.key, contact.fingerprint, challenge.nonce),
+                    machine_name=identity.name,
+                    job_kinds=kinds,
+                    invite_secret=contact.invite_secret,
+                    api_key_sha256=secret_digest(contact.api_key) if contact.api_key else None,
+                )
+            )
+            welcome = await self.receive()
+        if not isinstance(welcome, Welcome):
+            raise ProtocolViolation("no welcome")
+        return welcome
+
+
+@asynccontextmanager
+async def open_link(route: Route) -> AsyncIterator[Link]:
+    """However the link breaks, the caller sees `Unreachable` or `Dismissed`."""
+    scheme = "wss" if route.tls else "ws"
+    try:
+        async with connect(
+            f"{scheme}://{route.address.authority}{handshake.LINK_PATH}",
+            ssl=route.tls,
+            # The route was verified at this very address, which also rules out redirects.
+            host=route.address.host,
+            port=route.address.port,
+            proxy=None,
+            compression=None,
+            max_size=codec.MAX_PAYLOAD_BYTES,
+            close_timeout=1,
+        ) as socket:
+            link = Link(socket)
+            writer = asyncio.create_task(link.write_forever())
+            try:
+                yield link
+            finally:
+                writer.cancel()
+                await asyncio.gather(writer, return_exceptions=True)
+    except (OSError, WebSocketException):
+        raise Unreachable(
+            f"The link to the pool at {route.address} broke, so check that the pool is running."
+        ) from None
+    except ProtocolViolation as violation:
+        raise Unreachable(f"The pool sent {violation}, so tell its operator.") from None
