@@ -1,0 +1,1 @@
+"""What people start. The only package that wires the others together."""

@@ -1,0 +1,1 @@
+"""The `lendwatt` command. A command's module is imported only when it runs."""

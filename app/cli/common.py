@@ -1,0 +1,28 @@
+"""What the commands that run a pool or a member have in common."""
+
+import json
+import sys
+from argparse import Namespace
+
+from agent_core.hardware.cpu import default_threads, usable_cores
+from agent_core.local_model import WorkerSettings
+
+
+def worker_settings(args: Namespace) -> WorkerSettings:
+    return WorkerSettings(args.threads or default_threads(usable_cores()), args.cache_tokens)
+
+
+def how_to_call(base_url: str, api_key: str) -> str:
+    body = json.dumps({"model": "default", "messages": [{"role": "user", "content": "Hello!"}]})
+    url, bearer = f"{base_url}/chat/completions", f"Bearer {api_key}"
+    if sys.platform == "win32":  # PowerShell
+        request = (
+            f"Invoke-RestMethod {url} -Method Post -ContentType application/json "
+            f"-Headers @{{Authorization='{bearer}'}} -Body '{body}' | ConvertTo-Json -Depth 5"
+        )
+    else:
+        request = (
+            f"curl {url} \\\n    -H 'Authorization: {bearer}' \\\n"
+            f"    -H 'Content-Type: application/json' \\\n    -d '{body}'"
+        )
+    return f"  Base URL  {base_url}\n  API key   {api_key}\n\nTry it:\n\n  {request}"

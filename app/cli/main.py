@@ -1,0 +1,69 @@
+"""Runs one command. A failure becomes one sentence and a non-zero status, never a traceback."""
+
+import contextlib
+import importlib
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from app.cli.parser import build_parser
+from protocol.errors import LendwattError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = build_parser()
+    args = parser.parse_args(argv)
+    if args.version:
+        from importlib.metadata import version
+
+        print(f"lendwatt {version('lendwatt')}")
+        return 0
+    if "handler" not in args:
+        parser.print_help()
+        return 0
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Prompts are tokenized one at a time, so the library's thread pool would only take cores.
+    os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        from agent_core.home import Home
+        from app.cli.terminal import Terminal
+
+        module, _, function = args.handler.partition(":")
+        command = getattr(importlib.import_module(f"app.cli.{module}"), function)
+        with contextlib.closing(Terminal(as_json="json" in args)) as terminal:
+            command(args, Home.from_environment(), terminal)
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # whoever read the output has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except Exception as error:
+        print(_sentence_for(error), file=sys.stderr)
+        return 1
+    return 0
+
+
+def _sentence_for(error: Exception) -> str:
+    import traceback
+
+    from agent_core.files import is_disk_full, write_private
+    from agent_core.home import Home
+
+    if isinstance(error, LendwattError):
+        return str(error)
+    root = Home.from_environment().root
+    if isinstance(error, OSError) and is_disk_full(error):
+        return f"The disk that holds {error.filename or root} is full, so free some space."
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename} cannot be used ({error.strerror}), so check its permissions."
+    report = root / "last-error.txt"
+    with contextlib.suppress(OSError):
+        write_private(report, "".join(traceback.format_exception(error)).encode(errors="replace"))
+    return (
+        f"Lendwatt failed unexpectedly ({type(error).__name__}), so please report it with {report}."
+    )

@@ -1,0 +1,49 @@
+"""`members`."""
+
+from argparse import Namespace
+from urllib.parse import quote
+
+from agent_core.home import Home
+from app.cli.terminal import Terminal, local_time, table
+from app.reach import reach_pool
+from protocol.admin import MachineEvent, MachineInfo, MemberInfo
+
+_HEADINGS = ("MEMBER", "MACHINE", "ID", "TRUSTED", "STATE", "ANSWERS", "TOKENS")
+
+
+def show(args: Namespace, home: Home, terminal: Terminal) -> None:
+    members = reach_pool(home).call("GET", "/admin/members", list[MemberInfo])
+    no_machine: list[object] = ["(none)", *[""] * (len(_HEADINGS) - 2)]
+    rows = [
+        (member.name, *cells)
+        for member in members
+        for cells in [*map(_cells, member.machines)] or [no_machine]
+    ]
+    terminal.result({"members": members}, table(_HEADINGS, rows))
+
+
+def remove(args: Namespace, home: Home, terminal: Terminal) -> None:
+    reply = reach_pool(home).call("DELETE", f"/admin/members/{quote(args.member, safe='')}", dict)
+    terminal.result(reply, f"{args.member} is removed, with its keys and machines.")
+
+
+def remove_machine(args: Namespace, home: Home, terminal: Terminal) -> None:
+    reply = reach_pool(home).call("DELETE", _machine_path(args), dict)
+    terminal.result(reply, f"{args.machine} is removed, with the keys that came from it.")
+
+
+def history(args: Namespace, home: Home, terminal: Terminal) -> None:
+    events = reach_pool(home).call("GET", f"{_machine_path(args)}/history", list[MachineEvent])
+    rows = [(local_time(event.at), event.kind, event.detail) for event in events]
+    terminal.result({"events": events}, table(("TIME", "EVENT", "DETAIL"), rows))
+
+
+def _machine_path(args: Namespace) -> str:
+    return f"/admin/machines/{quote(args.machine, safe='')}"
+
+
+def _cells(machine: MachineInfo) -> list[object]:
+    beat = machine.heartbeat
+    state = beat.state if beat else f"offline since {local_time(machine.last_seen_at)}"
+    trusted = "yes" if machine.trusted else "no"
+    return [machine.name, machine.id, trusted, state, machine.answers, machine.output_tokens]

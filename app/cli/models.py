@@ -1,0 +1,59 @@
+"""`models`."""
+
+from argparse import Namespace
+from urllib.parse import quote
+
+import msgspec
+
+from agent_core.files import human_size
+from agent_core.home import Home
+from agent_core.models.catalog import catalog
+from agent_core.models.prepare import prepare
+from agent_core.models.store import ModelStore
+from app.cli.terminal import Terminal, table
+from app.reach import own_pool, reach_pool
+from protocol.errors import LendwattError
+
+
+class _Model(msgspec.Struct):
+    id: str
+    default: bool
+    context_length: int
+    machines: int
+
+
+class _Listing(msgspec.Struct):
+    data: list[_Model]
+
+
+def show(args: Namespace, home: Home, terminal: Terminal) -> None:
+    models = reach_pool(home).call("GET", "/v1/models", _Listing).data
+    rows = [(m.id, "yes" if m.default else "", m.context_length, m.machines) for m in models]
+    words = table(("MODEL", "DEFAULT", "CONTEXT", "MACHINES"), rows)
+    terminal.result({"models": models}, words if models else "The pool has no model.")
+
+
+def show_catalog(args: Namespace, home: Home, terminal: Terminal) -> None:
+    rows = [
+        (e.name, e.task, human_size(e.download_bytes), human_size(e.memory_bytes), e.licence)
+        for e in catalog()
+    ]
+    words = table(("MODEL", "TASK", "DOWNLOAD", "MEMORY", "LICENCE"), rows)
+    terminal.result({"models": catalog()}, words)
+
+
+def add(args: Namespace, home: Home, terminal: Terminal) -> None:
+    pool = own_pool(home)
+    if pool is None:
+        raise LendwattError(
+            "No pool is running here, so add the model on the pool's own computer, or start one "
+            "with `lendwatt up --model M`."
+        )
+    new = prepare(args.model, ModelStore(home.models, terminal), terminal, default=args.default)
+    model = pool.call("POST", "/admin/models", _Model, new)
+    terminal.result(model, f"The pool now serves {model.id}.")
+
+
+def remove(args: Namespace, home: Home, terminal: Terminal) -> None:
+    reply = reach_pool(home).call("DELETE", f"/admin/models/{quote(args.model, safe='')}", dict)
+    terminal.result(reply, f"The pool no longer serves {args.model}; its files stay in the store.")

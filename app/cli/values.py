@@ -1,0 +1,45 @@
+"""Reads the values of flags. Each error says what would be right."""
+
+import re
+from argparse import ArgumentTypeError
+from collections.abc import Callable
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_LONGEST_S = 100 * 365 * 86_400
+
+
+def whole_number(lowest: int, highest: int) -> Callable[[str], int]:
+    def read(text: str) -> int:
+        if not re.fullmatch(r"[0-9]{1,12}", text.strip()) or not lowest <= int(text) <= highest:
+            raise ArgumentTypeError(f"give a whole number from {lowest} to {highest}")
+        return int(text)
+
+    return read
+
+
+def lifetime_s(text: str) -> int | None:
+    text = text.strip().lower()
+    if text == "never":
+        return None
+    match = re.fullmatch(r"([0-9]{1,12}) ?([smhdw])", text)
+    if not match or not 0 < (seconds := int(match[1]) * _SECONDS[match[2]]) <= _LONGEST_S:
+        raise ArgumentTypeError("give a time such as 30m, 12h or 7d, or never")
+    return seconds
+
+
+def name(text: str) -> str:
+    from protocol.fields import MAX_NAME_CHARS
+
+    text = text.strip()
+    if not 0 < len(text) <= MAX_NAME_CHARS or not text.isprintable():
+        raise ArgumentTypeError(f"give a name of 1 to {MAX_NAME_CHARS} printable characters")
+    return text
+
+
+def public_url(text: str) -> str:
+    from protocol.address import Address
+
+    try:
+        return text and str(Address.parse(text if "://" in text else f"https://{text}"))
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None

@@ -1,0 +1,207 @@
+"""Runs a pool on this computer: a coordinator and, unless it only serves, a local agent."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import msgspec
+import psutil
+
+from agent_core.agent import Agent
+from agent_core.home import Home
+from agent_core.lender import Lender
+from agent_core.local_model import WorkerSettings
+from agent_core.models.store import ModelStore
+from agent_core.pool.link import Dismissed, Identity
+from agent_core.pool.membership import Contact, host_name, machine_key
+from agent_core.reporter import Reporter
+from agent_core.threads import off_loop
+from agent_core.vault import Vault
+from agent_core.worker_process import engine_installed, probe_devices
+from app.pool_models import models_to_add
+from app.pool_settings import (
+    DEFAULT_PORT,
+    OPERATOR_KEY,
+    PoolSettings,
+    read_settings,
+    write_settings,
+)
+from app.running import background, run_agent, run_until_stopped
+from backends.worker.messages import Device
+from protocol.address import Address, loopback_base_url
+from protocol.admin import NewModel
+from protocol.errors import LendwattError
+from protocol.heartbeat import Holding
+from protocol.invite import MAX_ADDRESSES
+from server.api.application import create_app
+from server.coordinator import Coordinator, PoolConfig
+from server.listener import Listener
+from server.storage import models
+
+_READY_POLL_S = 0.02
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class HostOptions:
+    """None keeps what the pool had last time."""
+
+    models: Sequence[str]
+    listen: str | None
+    port: int | None
+    public_url: str | None
+    name: str | None
+    worker: WorkerSettings | None  # None: a coordinator only
+
+
+class PoolReady(msgspec.Struct, frozen=True, kw_only=True):
+    base_url: str
+    api_key: str
+    model: str
+    addresses: list[str]  # at which other computers reach it
+
+
+def host_pool(
+    home: Home, options: HostOptions, reporter: Reporter, on_ready: Callable[[PoolReady], None]
+) -> None:
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(home.only_one("coordinator"))
+        if options.worker:
+            stack.enter_context(home.only_one("agent"))
+        settings = _settings_for(home, options)
+        listener = stack.enter_context(contextlib.closing(_listen(settings, options.port)))
+        outside = [Address.parse(settings.public_url)] if settings.public_url else []
+        outside = [*outside, *listener.outside_addresses()][:MAX_ADDRESSES]
+        devices = probe_devices() if options.worker else []
+
+        store = ModelStore(home.models, reporter)
+        name = settings.name or host_name()
+        addresses = tuple(outside) or (listener.loopback,)
+        coordinator = Coordinator(PoolConfig(home.pool, name, addresses, store.locate))
+        stack.callback(coordinator.database.close)
+        with coordinator.database.transaction() as db:
+            pinned = models.listing(db)
+        new = models_to_add(options.models, pinned, lambda: devices or _devices(), store, reporter)
+        fingerprint = coordinator.key.fingerprint
+        write_settings(
+            home, msgspec.structs.replace(settings, port=listener.port, fingerprint=fingerprint)
+        )
+
+        lender = Lender(store, options.worker, devices, reporter) if options.worker else None
+        host = _Host(home, coordinator, listener, outside, lender)
+        run_until_stopped(host.run(new, pinned, on_ready))
+
+
+@dataclass(frozen=True, slots=True)
+class _Host:
+    home: Home
+    coordinator: Coordinator
+    listener: Listener
+    outside: list[Address]
+    lender: Lender | None
+
+    async def run(
+        self,
+        new: Sequence[NewModel],
+        pinned: Sequence[models.PinnedModel],
+        on_ready: Callable[[PoolReady], None],
+    ) -> None:
+        coordinator, base_url = self.coordinator, loopback_base_url(self.listener.port)
+        for model in new:
+            await coordinator.add_model(model)
+        api_key = await self._operator_key()
+        async with contextlib.AsyncExitStack() as stack:
+            stack.push_async_callback(coordinator.write_journal)
+            app = create_app(coordinator)
+            await stack.enter_async_context(self.listener.serving(app, coordinator.key.tls))
+            clock = await stack.enter_async_context(background(coordinator.keep_time()))
+            lending = None
+            if self.lender:
+                work = run_agent(self.home, await self._local_agent(api_key), base_url)
+                lending = await stack.enter_async_context(background(work))
+            stack.callback(coordinator.turn_everyone_away)
+
+            if lending and (problem := await self._wait_until_loaded(lending)):
+                await self._undo(new, pinned)
+                raise LendwattError(problem)
+            on_ready(
+                PoolReady(
+                    base_url=base_url,
+                    api_key=api_key,
+                    model=coordinator.shelf.manifests[0].name,
+                    addresses=[str(address) for address in self.outside],
+                )
+            )
+            try:
+                await asyncio.gather(*map(asyncio.shield, filter(None, (clock, lending))))
+            except Dismissed:
+                log.warning("This computer was removed: it lends again when the pool next starts.")
+                await asyncio.shield(clock)
+
+    async def _operator_key(self) -> str:
+        vault = Vault(self.home)
+        held = await off_loop(lambda: vault.get(OPERATOR_KEY))
+        api_key = await self.coordinator.operator_key(held)
+        if api_key != held:
+            await off_loop(lambda: vault.set(OPERATOR_KEY, api_key))
+        return api_key
+
+    async def _local_agent(self, api_key: str) -> Agent:
+        identity = Identity(await off_loop(lambda: machine_key(self.home)), host_name())
+        public_key = identity.key.public_key().public_bytes_raw()
+        await self.coordinator.enrol_host(public_key, identity.name)
+        contact = Contact((self.listener.loopback,), self.coordinator.key.fingerprint, api_key)
+        return Agent(contact, identity, self.lender)
+
+    async def _wait_until_loaded(self, lending: asyncio.Task[None]) -> str | None:
+        """Return why the default model cannot run here, if it cannot."""
+        assert self.lender is not None
+        while True:
+            if lending.done():
+                lending.result()
+            default = next(iter(self.lender.models.values()), None)
+            if default and default.holding is Holding.LOADED:
+                return None
+            if default and default.holding is Holding.UNUSABLE:
+                return default.detail
+            await asyncio.wait([lending], timeout=_READY_POLL_S)
+
+    async def _undo(self, new: Sequence[NewModel], pinned: Sequence[models.PinnedModel]) -> None:
+        """A model that does not load must not spoil the next start."""
+        for name in {model.manifest.name for model in new}:
+            await self.coordinator.remove_model(name)
+        for old in pinned:
+            if any(model.manifest.name == old.manifest.name for model in new):
+                again = NewModel(manifest=old.manifest, source=old.source, default=old is pinned[0])
+                await self.coordinator.add_model(again)
+
+
+def _settings_for(home: Home, options: HostOptions) -> PoolSettings:
+    given = {
+        "listen": options.listen,
+        "port": options.port or None,
+        "public_url": options.public_url,
+        "name": options.name,
+    }
+    settings = read_settings(home) or PoolSettings(port=0 if options.port == 0 else DEFAULT_PORT)
+    return msgspec.structs.replace(settings, **{k: v for k, v in given.items() if v is not None})
+
+
+def _listen(settings: PoolSettings, asked_port: int | None) -> Listener:
+    """Port 0 takes the last port if that is still free, so that members find the pool again."""
+    try:
+        return Listener(settings.listen, settings.port)
+    except LendwattError:
+        if asked_port != 0:
+            raise
+        return Listener(settings.listen, 0)
+
+
+def _devices() -> list[Device]:
+    if engine_installed():
+        return probe_devices()
+    memory = psutil.virtual_memory()
+    return [Device(name="CPU", gpu=False, free_bytes=memory.available, total_bytes=memory.total)]

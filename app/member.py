@@ -1,0 +1,85 @@
+"""Runs this computer as a member of somebody's pool, lending or not."""
+
+import contextlib
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import msgspec
+
+from agent_core.agent import Agent
+from agent_core.home import Home
+from agent_core.lender import Lender
+from agent_core.local_model import WorkerSettings
+from agent_core.models.store import ModelStore
+from agent_core.pool.gateway import Gateway, bind_gateway
+from agent_core.pool.link import Identity
+from agent_core.pool.membership import MembershipFile, host_name, machine_key
+from agent_core.reporter import Reporter
+from agent_core.threads import off_loop
+from agent_core.worker_process import probe_devices
+from app.running import background, run_agent, run_until_stopped
+from protocol.address import loopback_base_url
+from protocol.errors import LendwattError
+from protocol.handshake import Welcome
+from protocol.invite import Invite
+
+
+@dataclass(frozen=True, slots=True)
+class MemberOptions:
+    """None keeps what this home had last time."""
+
+    invite: Invite | None
+    port: int | None
+    name: str | None
+    worker: WorkerSettings | None  # None: use the pool without lending
+
+
+class Joined(msgspec.Struct, frozen=True, kw_only=True):
+    base_url: str
+    api_key: str
+    pool: str
+    member: str
+
+
+def be_member(
+    home: Home, options: MemberOptions, reporter: Reporter, on_joined: Callable[[Joined], None]
+) -> None:
+    file = MembershipFile(home)
+    known, contact = file.read(), file.contact(options.invite)
+    if contact is None:
+        raise LendwattError(
+            "This computer has not joined a pool, so ask for an invite and add it to the command."
+        )
+    wanted_port = known.local_port if known and options.port is None else options.port
+    name = options.name or (known.machine_name if known else host_name())
+
+    with home.only_one("agent"), contextlib.closing(bind_gateway(home, wanted_port)) as bound:
+        port: int = bound.getsockname()[1]
+        base_url = loopback_base_url(port)
+        lender = None
+        if options.worker:
+            store = ModelStore(home.models, reporter)
+            lender = Lender(store, options.worker, probe_devices(), reporter)
+        announced = False
+
+        async def on_welcome(welcome: Welcome) -> None:
+            nonlocal announced
+            await off_loop(lambda: file.save(contact, welcome, name, port))
+            if not announced:
+                announced = True
+                on_joined(
+                    Joined(
+                        base_url=base_url,
+                        api_key=contact.api_key or "",
+                        pool=welcome.pool_name,
+                        member=welcome.member_name,
+                    )
+                )
+
+        async def run() -> None:
+            identity = Identity(await off_loop(lambda: machine_key(home)), name)
+            agent = Agent(contact, identity, lender, on_welcome)
+            async with background(Gateway(agent.route).serve(bound)):
+                await run_agent(home, agent, base_url)
+
+        run_until_stopped(run())

@@ -1,0 +1,57 @@
+"""Which models a starting pool must prepare."""
+
+from collections.abc import Callable, Sequence
+
+from agent_core.files import human_size
+from agent_core.hardware.cpu import usable_cores
+from agent_core.models.catalog import FALLBACK_MODEL, best_entry
+from agent_core.models.prepare import prepare
+from agent_core.models.store import ModelStore
+from agent_core.reporter import Reporter
+from backends.worker.messages import Device
+from protocol.admin import NewModel
+from protocol.errors import LendwattError
+from server.storage.models import PinnedModel
+
+
+def models_to_add(
+    named: Sequence[str],
+    pinned: Sequence[PinnedModel],
+    devices: Callable[[], Sequence[Device]],
+    store: ModelStore,
+    reporter: Reporter,
+) -> list[NewModel]:
+    """The named ones, the first as the default, and any pinned one whose files were lost."""
+    new: list[NewModel] = []
+    for source in named:
+        new.append(prepare(source, store, reporter, default=not new))
+    if not named and not pinned:
+        new.append(_best_available(devices(), store, reporter))
+
+    for model in pinned:
+        name = model.manifest.name
+        if any(n.manifest.name == name for n in new) or store.holds(model.manifest):
+            continue
+        reporter.say(f"The files of {name} are missing or changed, so it is prepared again.")
+        try:
+            new.append(prepare(model.source, store, reporter))
+        except LendwattError as error:
+            if model is pinned[0] and not named:
+                raise
+            reporter.say(str(error))
+    return new
+
+
+def _best_available(devices: Sequence[Device], store: ModelStore, reporter: Reporter) -> NewModel:
+    best = best_entry(devices, usable_cores())
+    reporter.say(
+        f"The catalog's best model for this machine is {best.name} "
+        f"({human_size(best.download_bytes)}). Choose another with --model."
+    )
+    try:
+        return prepare(best.name, store, reporter, default=True)
+    except LendwattError as error:
+        if best.name == FALLBACK_MODEL:
+            raise
+        reporter.say(f"{error}\nFalling back to {FALLBACK_MODEL}.")
+        return prepare(FALLBACK_MODEL, store, reporter, default=True)

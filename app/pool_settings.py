@@ -1,0 +1,24 @@
+"""How this home's pool listens. Members depend on it, so it is kept from one start to the next."""
+
+from agent_core.home import Home
+from agent_core.state_file import State, read_state, write_state
+from protocol.address import LOOPBACK_HOST
+
+DEFAULT_PORT = 8470
+OPERATOR_KEY = "operator-key"  # its name in the vault
+
+
+class PoolSettings(State, frozen=True, kw_only=True):
+    listen: str = LOOPBACK_HOST
+    port: int = DEFAULT_PORT
+    public_url: str | None = None
+    name: str | None = None
+    fingerprint: bytes = b""
+
+
+def read_settings(home: Home) -> PoolSettings | None:
+    return read_state(home.pool / "settings.json", PoolSettings)
+
+
+def write_settings(home: Home, settings: PoolSettings) -> None:
+    write_state(home.pool / "settings.json", settings)

@@ -1,0 +1,32 @@
+"""Which pool a command talks to: the one that this home runs, or else the one that it joined."""
+
+from agent_core.home import Home
+from agent_core.pool.client import PoolClient
+from agent_core.pool.membership import MembershipFile
+from agent_core.pool.route import Unreachable, find_route
+from agent_core.vault import Vault
+from app.pool_settings import OPERATOR_KEY, read_settings
+from protocol.address import LOOPBACK_HOST, Address
+from protocol.errors import LendwattError
+
+
+def own_pool(home: Home) -> PoolClient | None:
+    settings = read_settings(home)
+    if settings is None:
+        return None
+    try:
+        route = find_route([Address(LOOPBACK_HOST, settings.port, tls=False)], settings.fingerprint)
+    except Unreachable:
+        return None
+    return PoolClient(route, Vault(home).get(OPERATOR_KEY) or "")
+
+
+def reach_pool(home: Home) -> PoolClient:
+    if client := own_pool(home):
+        return client
+    if contact := MembershipFile(home).contact():
+        return PoolClient(find_route(contact.addresses, contact.fingerprint), contact.api_key or "")
+    raise LendwattError(
+        "No pool is running here, so start one with `lendwatt up` or join one with "
+        "`lendwatt join INVITE`."
+    )
