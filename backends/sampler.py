@@ -120,7 +120,7 @@ def _top_k(row: Logits, k: int) -> NDArray[np.intp]:
     """
     folded = len(row) - len(row) % _COLUMNS
     maxima = row[:folded].reshape(-1, _COLUMNS).max(axis=0) if folded else row.copy()
-    if np.isnan(maxima.max()):
+    if np.isnan(row[folded:].max(initial=maxima.max())):
         return np.empty(0, np.intp)
     rank = max(len(maxima) - k, 0)
     maxima.partition(rank)

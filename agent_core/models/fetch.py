@@ -16,56 +16,39 @@ _BLOCK_BYTES = 1024 * 1024
 OnBytes = Callable[[int], None]
 
 
-def fetch_variant(
-    variant: Variant, store: ModelStore, pool: PoolClient, on_progress: OnBytes
-) -> list[Path]:
-    """Return the files' paths. Whatever the source, only the manifest's hashes are accepted."""
-    paths: list[Path] = []
+def fetch_variant(variant: Variant, store: ModelStore, pool: PoolClient, on_bytes: OnBytes) -> None:
     before_bytes = 0
+
+    def report(file_bytes: int) -> None:
+        on_bytes(before_bytes + file_bytes)
+
     for file in variant.files:
         with store.workspace(file.sha256) as workspace:
             if store.locate(file.sha256) is None:
-                require_space(workspace, file.size_bytes)
-                _fetch(file, workspace, store, pool, before_bytes, on_progress)
-        path = store.locate(file.sha256)
-        if path is None:
-            raise LendwattError(
-                "The model arrived damaged, so ask the pool's operator to add it again."
-            )
-        paths.append(path)
+                _fetch(file, workspace, store, pool, report)
         before_bytes += file.size_bytes
-    return paths
 
 
 def _fetch(
-    file: WeightFile,
-    workspace: Path,
-    store: ModelStore,
-    pool: PoolClient,
-    before_bytes: int,
-    on_progress: OnBytes,
+    file: WeightFile, workspace: Path, store: ModelStore, pool: PoolClient, on_bytes: OnBytes
 ) -> None:
-    def counter() -> OnBytes:
-        done_bytes = before_bytes
+    """Whatever the source, only the manifest's hash is accepted."""
 
-        def count(more_bytes: int) -> None:
-            nonlocal done_bytes
-            done_bytes += more_bytes
-            on_progress(done_bytes)
-
-        return count
-
-    def keep(path: Path | None) -> bool:
-        if path is None:
-            return False
-        if store.hash_of(path) != file.sha256:
+    def kept(path: Path | None) -> bool:
+        if path is not None and store.hash_of(path) == file.sha256:
+            store.move_in(path, file.sha256)
+            return True
+        if path is not None:
             path.unlink()
-            return False
-        store.move_in(path, file.sha256)
-        return True
+        return False
 
-    if not (file.hub and keep(_from_hub(file.hub, file.size_bytes, workspace, counter()))):
-        keep(_from_pool(file, workspace / "weights.gguf", pool, counter()))
+    require_space(workspace, file.size_bytes)
+    if file.hub and kept(_from_hub(file.hub, file.size_bytes, workspace, on_bytes)):
+        return
+    if not kept(_from_pool(file, workspace / "weights.gguf", pool, on_bytes)):
+        raise LendwattError(
+            "The model arrived damaged, so ask the pool's operator to add it again."
+        )
 
 
 def _from_hub(source: HubFile, size_bytes: int, workspace: Path, on_bytes: OnBytes) -> Path | None:
@@ -87,7 +70,7 @@ def _from_pool(file: WeightFile, target: Path, pool: PoolClient, on_bytes: OnByt
             while left_bytes and (block := response.read(min(_BLOCK_BYTES, left_bytes))):
                 out.write(block)
                 left_bytes -= len(block)
-                on_bytes(len(block))
+                on_bytes(file.size_bytes - left_bytes)
     except (OSError, http.client.HTTPException) as error:
         if is_disk_full(error):
             raise

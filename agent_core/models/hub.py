@@ -60,12 +60,17 @@ def public_size_bytes(file: HubFile) -> int | None:
 def download(
     file: HubFile, folder: Path, on_bytes: Callable[[int], None], *, anonymous: bool = False
 ) -> Path:
+    """`on_bytes` is told how much of this file has arrived so far."""
+    arrived_bytes = 0
+
     class Counter(tqdm):  # type: ignore[type-arg]
         def __init__(self, *args: Any, **kwargs: Any) -> None:
             super().__init__(disable=True)
 
         def update(self, n: float | None = 1) -> None:
-            on_bytes(int(n or 0))
+            nonlocal arrived_bytes
+            arrived_bytes += int(n or 0)
+            on_bytes(arrived_bytes)
 
     with _explained(file.repository):
         path = hf_hub_download(
@@ -76,6 +81,9 @@ def download(
             token=False if anonymous else None,
             tqdm_class=Counter,
         )
+    size_bytes = Path(path).stat().st_size
+    if arrived_bytes != size_bytes:  # a copy from the library's own cache is not counted
+        on_bytes(size_bytes)
     return Path(path)
 
 

@@ -72,16 +72,16 @@ class Importer:
     def _download(self, items: Sequence[hub.Listed]) -> None:
         total_bytes = sum(item.size_bytes for item in items)
         require_space(self.workspace, total_bytes)
-        done_bytes = 0
+        before_bytes = 0
 
-        def count(more_bytes: int) -> None:
-            nonlocal done_bytes
-            done_bytes += more_bytes
-            if any(item.sha256 for item in items):
-                self.reporter.progress(f"Fetching {self.name}", done_bytes, total_bytes)
+        def report(file_bytes: int) -> None:
+            if any(item.sha256 for item in items):  # small files are not worth a bar
+                task = f"Fetching {self.name}"
+                self.reporter.progress(task, before_bytes + file_bytes, total_bytes)
 
         for item in items:
-            hub.download(item.file, self.workspace, count)
+            hub.download(item.file, self.workspace, report)
+            before_bytes += item.size_bytes
 
     @staticmethod
     def _check(item: hub.Listed, sha256: str) -> None:

@@ -1,6 +1,7 @@
 """One WebSocket to the pool, always opened from this side."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -46,7 +47,9 @@ class Link:
         return message
 
     async def latency_ms(self) -> float:
-        return 1000 * await (await self._socket.ping())
+        started_s = time.perf_counter()  # the event loop's clock counts whole milliseconds
+        await (await self._socket.ping())
+        return 1000 * (time.perf_counter() - started_s)
 
     async def write_forever(self) -> None:
         while True:
