@@ -1,0 +1,26 @@
+import subprocess
+import sys
+
+import pytest
+
+HEAVY = {"fastapi", "huggingface_hub", "llama_cpp", "numpy", "sqlalchemy", "tokenizers"}
+
+
+def third_party_imports(code):
+    script = (
+        f"import sys; before = set(sys.modules)\n{code}\n"
+        "print(*{name.partition('.')[0] for name in set(sys.modules) - before}, file=sys.stderr)"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    )
+    return set(done.stderr.split()) - sys.stdlib_module_names
+
+
+def test_help_loads_no_library_at_all():
+    assert third_party_imports("from app.cli.main import main; main([])") == {"app", "protocol"}
+
+
+@pytest.mark.parametrize("module", ["joining", "status", "chat", "keys", "members", "models"])
+def test_a_members_commands_load_nothing_heavy(module):
+    assert not third_party_imports(f"import app.cli.{module}") & HEAVY

@@ -1,0 +1,55 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from agent_core.models.prepare import prepare
+from agent_core.models.store import ModelStore
+from tests.support.helpers import SMOLLM_REPOSITORY, SMOLLM_REVISION, Notes
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+# Tests must never write to the keyring of whoever runs them.
+os.environ["PYTHON_KEYRING_BACKEND"] = "keyring.backends.fail.Keyring"
+os.environ["MLX_DISABLE_COMPILE"] = "1"
+os.environ["TOKENIZERS_PARALLELISM"] = "false"
+
+
+@pytest.fixture(scope="session")
+def shared_store(tmp_path_factory):
+    return ModelStore(tmp_path_factory.mktemp("models"), Notes())
+
+
+@pytest.fixture(scope="session")
+def smollm(shared_store):
+    """The manifest of the real test model, fetched and converted as `lendwatt up` does it."""
+    return prepare("smollm2-135m", shared_store, Notes()).manifest
+
+
+@pytest.fixture(scope="session")
+def smollm_gguf(shared_store, smollm):
+    return shared_store.paths_of(smollm.variants[0])[0]
+
+
+@pytest.fixture(scope="session")
+def smollm_original():
+    from pathlib import Path
+
+    from huggingface_hub import snapshot_download
+
+    wanted = ["*.json", "model.safetensors"]
+    return Path(
+        snapshot_download(SMOLLM_REPOSITORY, revision=SMOLLM_REVISION, allow_patterns=wanted)
+    )
+
+
+@pytest.fixture
+def store(tmp_path):
+    return ModelStore(tmp_path / "store", Notes())

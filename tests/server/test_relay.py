@@ -1,0 +1,163 @@
+import pytest
+
+from protocol.admin import Scope
+from protocol.errors import ProtocolViolation
+from protocol.heartbeat import Heartbeat, Holding, ModelState
+from protocol.jobs import Cancel, End, Frame, Outcome, Progress, Sampling, Tokens, Vector
+from server.account import Account
+from server.errors import RequestError
+from server.language.model import Prompt
+from server.routing import relay as limits
+from server.routing.answer import Answer, Finish
+from server.routing.machine import Machine
+from server.routing.relay import Relay
+from tests.support.fakes import VARIANT, served_model
+from tests.support.tiny_models import tiny_tokenizer
+
+MODEL = served_model()
+(EOS,) = MODEL.manifest.end_tokens
+ACCOUNT = Account("key", Scope.USE, "member", "name", None, "opaque")
+
+
+def ids(text):
+    return tiny_tokenizer().encode(text).ids
+
+
+class Pool:
+    def __init__(self):
+        self.settled, self.sent = [], {}
+        self.relay = Relay(self.settled.append)
+
+    def machine(self, name, holding=Holding.LOADED, takes_jobs=True, **state):
+        machine = Machine(name, ("generate",), self.sent.setdefault(name, []).append)
+        self.relay.add(machine)
+        models = (ModelState(name="tiny", variant=VARIANT, holding=holding, **state),)
+        self.relay.on_heartbeat(
+            machine, Heartbeat(state="-", takes_jobs=takes_jobs, models=models), 0
+        )
+        return machine
+
+    def ask(self, max_tokens=50, stops=()):
+        prompt = Prompt([1] * 20, [0, 17])
+        answer = Answer("id", ACCOUNT, MODEL, prompt, Sampling(seed=3), max_tokens, stops, 0)
+        self.relay.submit(answer, 0)
+        return answer
+
+    def report(self, machine, *events):
+        self.relay.on_frame(machine, Frame(list(events)), 0)
+
+
+@pytest.fixture
+def pool():
+    return Pool()
+
+
+def test_a_job_carries_token_ids_a_scope_and_boundaries(pool):
+    machine, answer = pool.machine("a"), pool.ask()
+    (job,) = pool.sent["a"]
+    assert (job.prompt, job.cache_scope, job.boundaries) == ([1] * 20, "opaque", [0, 17])
+    pool.report(machine, Tokens(0, 0, [*ids("OK"), EOS]), End(0, 1, Outcome.FINISHED))
+    assert (answer.take_text(), answer.finish, len(answer.tokens)) == ("OK", Finish.END_TOKEN, 3)
+    assert (pool.settled, machine.attempts, pool.sent["a"]) == ([answer], {}, [job])
+
+
+def test_a_stop_string_cancels_the_job_and_later_tokens_do_not_count(pool):
+    machine, answer = pool.machine("a"), pool.ask(stops=["XY"])
+    pool.report(machine, Tokens(0, 0, ids("ABXYZ")))
+    assert pool.sent["a"][-1] == Cancel(0)
+    pool.report(machine, Tokens(0, 1, ids("Q")), End(0, 2, Outcome.CANCELLED))
+    assert (answer.take_text(), len(answer.tokens), pool.settled) == ("AB", 4, [answer])
+
+
+def test_a_lost_machines_answer_goes_on_from_the_middle_of_a_character(pool):
+    first, second, answer = pool.machine("a"), pool.machine("b"), pool.ask(max_tokens=4)
+    owl = ids("🦉")
+    pool.report(first, Tokens(0, 0, owl[:3]))
+    pool.relay.remove(first, 0)
+    (job,) = pool.sent["b"]
+    assert (job.generated, job.max_tokens, job.sampling) == (owl[:3], 4, answer.sampling)
+    pool.report(second, Tokens(job.attempt, 0, owl[3:]))
+    assert (answer.take_text(), answer.finish) == ("🦉", Finish.LENGTH)
+    assert [(s.machine_id, s.variant, s.first_token, s.tokens) for s in answer.segments] == [
+        ("a", VARIANT, 0, 3),
+        ("b", VARIANT, 3, 1),
+    ]
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        Tokens(0, 0, [5, MODEL.manifest.vocab_size]),
+        Tokens(0, 0, [5, 5, 5, 5]),
+        Tokens(0, 0, [EOS, 5]),
+        Tokens(0, 1, [5]),
+        Tokens(1, 0, [5]),
+        Tokens(99, 0, [5]),
+        End(0, 0, Outcome.FINISHED),
+        End(0, 0, Outcome.CANCELLED),
+        Progress(0, 0, 21),
+        Vector(0, 0, b""),
+    ],
+    ids=str,
+)
+def test_nonsense_is_a_violation_and_reaches_no_answer(pool, event):
+    rogue, _ = pool.machine("rogue"), pool.machine("honest")
+    answers = [pool.ask(max_tokens=3), pool.ask(max_tokens=3)]
+    with pytest.raises(ProtocolViolation):
+        pool.report(rogue, event)
+    assert [(answer.tokens, answer.finish) for answer in answers] == [([], None)] * 2
+
+
+def test_work_goes_to_the_ready_and_least_loaded(pool):
+    pool.machine("cold", Holding.STORED)
+    pool.machine("fetching", Holding.FETCHING)
+    pool.machine("unwilling", takes_jobs=False)
+    pool.machine("large", slots=4)
+    pool.machine("small", slots=2)
+    for _ in range(7):
+        pool.ask()
+    counts = {name: len(jobs) for name, jobs in pool.sent.items()}
+    assert counts == {"cold": 1, "fetching": 0, "unwilling": 0, "large": 4, "small": 2}
+
+
+def test_requests_wait_in_order_for_a_slot(pool):
+    machine = pool.machine("a", slots=1)
+    _, leaves, stays = pool.ask(1), pool.ask(2), pool.ask(3)
+    pool.relay.abort(leaves)
+    pool.report(machine, Tokens(0, 0, [5]), End(0, 1, Outcome.FINISHED))
+    assert [job.max_tokens for job in pool.sent["a"]] == [1, 3]
+    assert (leaves.finish, stays.finish) == (Finish.ABANDONED, None)
+
+
+def test_waiting_is_bounded_in_time_and_number(pool):
+    answer = pool.ask()
+    for _ in range(limits.MAX_WAITING - 1):
+        pool.ask()
+    with pytest.raises(RequestError) as full:
+        pool.ask()
+    pool.relay.dispatch(limits.NO_MACHINE_WAIT_S - 1)
+    assert answer.finish is None
+    pool.relay.dispatch(limits.NO_MACHINE_WAIT_S)
+    assert (full.value.status, answer.error.status, pool.relay.answers) == (429, 503, [])
+
+
+def test_a_request_that_fails_twice_is_not_passed_on(pool):
+    a, b, _, answer = pool.machine("a"), pool.machine("b"), pool.machine("c"), pool.ask()
+    pool.report(a, End(0, 0, Outcome.FAILED))
+    pool.report(b, End(1, 0, Outcome.FAILED, "Out of memory."))
+    assert (answer.error.status, pool.sent["c"]) == (502, [])
+
+
+def test_a_machine_that_keeps_handing_back_cannot_loop_forever(pool):
+    machine, answer = pool.machine("a"), pool.ask()
+    for attempt in range(limits.MAX_FRUITLESS_ATTEMPTS):
+        pool.report(machine, End(attempt, 0, Outcome.RETURNED))
+    assert answer.finish is Finish.FAILED
+
+
+def test_the_largest_context_on_offer_is_the_limit(pool):
+    pool.machine("a", context_tokens=20)
+    assert pool.ask().error.code == "context_length_exceeded"
+    machine, answer = pool.machine("b", context_tokens=22), pool.ask()
+    pool.report(machine, Tokens(0, 0, [5, 5]), End(0, 1, Outcome.RETURNED))
+    assert answer.finish is Finish.LENGTH

@@ -1,0 +1,52 @@
+import os
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+SMOLLM_REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
+SMOLLM_REVISION = "12fd25f77366fa6b3b4b768ec3050bf629380bac"
+
+
+class Notes:
+    """A reporter that keeps what it is told."""
+
+    def __init__(self):
+        self.said = []
+        self.tasks = {}
+
+    def say(self, sentence):
+        self.said.append(sentence)
+
+    def progress(self, task, done_bytes, total_bytes):
+        self.tasks[task] = (done_bytes, total_bytes)
+
+
+def unavailable(reason):
+    if os.environ.get("CI") == "true":
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+def need_programs(*names):
+    for name in names:
+        if shutil.which(name) is None:
+            unavailable(f"{name} is not installed")
+
+
+def need_namespaces():
+    need_programs("unshare")
+    if subprocess.run(["unshare", "--net", "--mount", "true"], capture_output=True).returncode:
+        unavailable("making namespaces needs root")
+
+
+def eventually(check, timeout_s=60):
+    """Return the first true result."""
+    deadline = time.monotonic() + timeout_s
+    while not (result := check()):
+        assert time.monotonic() < deadline, "it did not happen in time"
+        time.sleep(0.05)
+    return result

@@ -1,0 +1,58 @@
+"""An agent that speaks the real protocol and says whatever a test tells it to."""
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from websockets.sync.client import connect
+
+from protocol import codec, handshake
+from protocol.heartbeat import Heartbeat, Holding, ModelState
+from protocol.identity import prove_machine
+from protocol.invite import Invite
+
+
+class ScriptedAgent:
+    def __init__(self, link):
+        self.invite = Invite.parse(link)
+        url = f"ws://{self.invite.addresses[0].authority}{handshake.LINK_PATH}"
+        self._connection = connect(url, proxy=None)
+        self._reader = codec.pool_reader()
+
+    def __enter__(self):
+        self.socket = self._connection.__enter__()
+        return self
+
+    def __exit__(self, *error):
+        self._connection.__exit__(*error)
+
+    def send(self, message):
+        for payload in codec.encode(message):
+            self.socket.send(payload)
+
+    def receive(self):
+        while (message := self._reader.feed(self.socket.recv(30))) is None:
+            pass
+        return message
+
+    def greet(self, fingerprint=None, key=None):
+        key = key or Ed25519PrivateKey.generate()
+        self.send(handshake.Hello(handshake.PROTOCOL_VERSION))
+        nonce = self.receive().nonce
+        self.send(
+            handshake.Credentials(
+                public_key=key.public_key().public_bytes_raw(),
+                signature=prove_machine(key, fingerprint or self.invite.fingerprint, nonce),
+                machine_name="scripted",
+                job_kinds=("generate",),
+                invite_secret=self.invite.secret,
+            )
+        )
+        return self.receive()
+
+    def offer(self):
+        """Join, and claim to have the pool's default model loaded."""
+        self.welcome = self.greet()
+        self.manifest = self.receive().manifests[0]
+        variant = self.manifest.variants[0].id
+        state = ModelState(name=self.manifest.name, variant=variant, holding=Holding.LOADED)
+        self.send(Heartbeat(state="sharing", takes_jobs=True, models=(state,)))
+        self.socket.ping().wait()
+        return self
