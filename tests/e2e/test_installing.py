@@ -5,13 +5,14 @@ import re
 import shutil
 import subprocess
 import sys
+import tomllib
+import zipfile
+from importlib import metadata
 
 import pytest
 
 from tests.support.computers import say_hello
 from tests.support.helpers import ROOT, need_programs
-
-pytestmark = pytest.mark.timeout(1500)  # with a cold cache, llama.cpp is built again
 
 
 @pytest.fixture
@@ -29,15 +30,24 @@ def clone(tmp_path):
     return clone
 
 
-def install(tmp_path, requirement):
-    """Install as docs/install.md says to, and return the program."""
-    flags = re.findall(r"-C (\S+)", (ROOT / "docs" / "install.md").read_text())
-    assert flags
-    folders = {"UV_TOOL_DIR": str(tmp_path / "tools"), "UV_TOOL_BIN_DIR": str(tmp_path / "bin")}
+def built_engine(folder):
+    """The llama.cpp that is installed here, as a wheel again: building it takes minutes."""
+    engine = metadata.distribution("llama-cpp-python")
+    tag = re.search(r"Tag: (\S+)", engine.read_text("WHEEL"))[1]
+    path = folder / f"llama_cpp_python-{engine.version}-{tag}.whl"
+    with zipfile.ZipFile(path, "w") as wheel:
+        for file in engine.files:
+            if ".." not in file.parts:
+                wheel.write(file.locate(), str(file))
+    return path
+
+
+def install(folder, requirement):
     command = ["uv", "tool", "install", "-q", "--python", sys.executable, requirement]
-    command += [f"-C{flag}" for flag in flags]
-    subprocess.run(command, cwd=tmp_path, env=os.environ | folders, check=True)
-    return (tmp_path / "bin" / "lendwatt",)
+    command += ["--with", built_engine(folder)]
+    places = {"UV_TOOL_DIR": str(folder / "tools"), "UV_TOOL_BIN_DIR": str(folder / "bin")}
+    subprocess.run(command, cwd=folder, env=os.environ | places, check=True)
+    return (folder / "bin" / "lendwatt",)
 
 
 def wheel_of(clone):
@@ -68,3 +78,10 @@ def test_without_a_compiler_a_coordinator_runs_and_up_names_what_to_install(clon
     assert not installed & {"llama_cpp", "pyside6", "torch"}
     bare = computer("bare", program=(clone / ".venv" / "bin" / "lendwatt",))
     assert "extra `all`" in bare.failure("up", "--port", 0)
+
+
+def test_the_documented_build_flags_are_the_projects_own():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    settings = project["tool"]["uv"]["config-settings-package"]["llama-cpp-python"]
+    documented = re.findall(r"-C (\S+)=(\S+)", (ROOT / "docs" / "install.md").read_text())
+    assert dict(documented) == settings
