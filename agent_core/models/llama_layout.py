@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -13,15 +13,18 @@ from agent_core.models.problems import BadModel
 
 _USE_GGUF = "so use a GGUF file of it"
 
+_Size = Annotated[int, msgspec.Meta(ge=1, lt=2**31)]
+_Positive = Annotated[float, msgspec.Meta(gt=0, le=1e30)]
+
 
 class Rope(msgspec.Struct, frozen=True):
     rope_type: str | None = None
     type: str | None = None  # the older name of `rope_type`
-    rope_theta: float | None = None
-    factor: float = 1.0
-    low_freq_factor: float = 1.0
-    high_freq_factor: float = 4.0
-    original_max_position_embeddings: int = 8192
+    rope_theta: _Positive | None = None
+    factor: _Positive = 1.0
+    low_freq_factor: _Positive = 1.0
+    high_freq_factor: _Positive = 4.0
+    original_max_position_embeddings: _Size = 8192
 
     @property
     def kind(self) -> str:
@@ -29,23 +32,23 @@ class Rope(msgspec.Struct, frozen=True):
 
 
 class LlamaConfig(msgspec.Struct, frozen=True):
-    vocab_size: int
-    hidden_size: int
-    intermediate_size: int
-    num_hidden_layers: int
-    num_attention_heads: int
-    max_position_embeddings: int
-    num_key_value_heads: int | None = None
-    head_dim: int | None = None
-    rms_norm_eps: float = 1e-6
-    rope_theta: float = 10_000.0
+    vocab_size: _Size
+    hidden_size: _Size
+    intermediate_size: _Size
+    num_hidden_layers: _Size
+    num_attention_heads: _Size
+    max_position_embeddings: _Size
+    num_key_value_heads: _Size | None = None
+    head_dim: _Size | None = None
+    rms_norm_eps: _Positive = 1e-6
+    rope_theta: _Positive = 10_000.0
     rope_scaling: Rope | None = None
     rope_parameters: Rope | None = None  # the newer home of the two above
     hidden_act: str = "silu"
     attention_bias: bool = False
     mlp_bias: bool = False
     tie_word_embeddings: bool = False
-    sliding_window: int | None = None
+    sliding_window: _Size | None = None
 
     @property
     def kv_heads(self) -> int:

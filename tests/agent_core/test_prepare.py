@@ -116,6 +116,7 @@ def test_a_gguf_whose_language_cannot_be_pinned_is_refused(options, words, tmp_p
         ("config.json", {"model_type": "mamba"}, "only llama"),
         ("config.json", {"hidden_size": 32}, "does not match its config"),
         ("config.json", {"hidden_size": "wide"}, "hidden_size"),
+        ("config.json", {"rope_theta": float("nan")}, "rope_theta"),
         ("config.json", b"{,}", "line 1"),
         ("tokenizer.json", b"{}", "tokenizer.json is damaged"),
         ("model.safetensors", b"cut", "model.safetensors is damaged"),
