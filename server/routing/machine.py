@@ -57,3 +57,7 @@ class Machine:
         variants = [variant.id for variant in manifest.variants]
         states = self.heartbeat.models if self.heartbeat else ()
         return next((state for state in states if state.variant in variants), None)
+
+    def is_outgrown_by(self, answer: Answer) -> bool:
+        state = self.state_of(answer.model.manifest)
+        return bool(state and state.context_tokens and answer.length >= state.context_tokens)

@@ -8,13 +8,11 @@ from protocol.heartbeat import Heartbeat
 from protocol.jobs import Cancel, End, Frame, Job, Outcome, Tokens
 from server.errors import RequestError, prompt_too_long
 from server.routing.answer import Answer, Finish, Segment
-from server.routing.choice import NoMachine, Offer, TooLong, choose, offers_for
+from server.routing.choice import AllBusy, Offer, TooLong, choose, offers_for
 from server.routing.machine import Attempt, Machine
+from server.routing.waiting import Departures, Wait
 
 MAX_WAITING = 1024
-BUSY_WAIT_S = 300.0
-NO_MACHINE_WAIT_S = 10.0
-NO_MACHINE_WAIT_MID_ANSWER_S = 30.0
 MAX_FAILURES = 2  # a request that breaks workers must not be passed round the pool
 MAX_FRUITLESS_ATTEMPTS = 8
 
@@ -24,7 +22,8 @@ class Relay:
         self.machines: dict[str, Machine] = {}
         self._on_settled = on_settled
         self._attempt_ids = itertools.count(first_attempt)
-        self._waiting: dict[Answer, float] = {}  # since when, first in line first
+        self._waiting: dict[Answer, Wait] = {}  # first in line first
+        self._departures = Departures()
         self._placed: dict[Answer, tuple[Machine, Attempt]] = {}
 
     @property
@@ -34,7 +33,7 @@ class Relay:
     def submit(self, answer: Answer, now_s: float) -> None:
         if len(self._waiting) >= MAX_WAITING:
             raise RequestError(429, "The pool's queue is full. Try again soon.", code="queue_full")
-        self._waiting[answer] = now_s
+        self._waiting[answer] = Wait(now_s)
         self.dispatch(now_s)
 
     def abort(self, answer: Answer, error: RequestError | None = None) -> None:
@@ -50,6 +49,7 @@ class Relay:
     def remove(self, machine: Machine, now_s: float) -> None:
         """Its answers go on elsewhere, from the last token that arrived."""
         del self.machines[machine.id]
+        self._departures.note(machine, now_s)
         for attempt in reversed(machine.attempts.values()):
             self._take_back(attempt.answer, now_s)
         machine.attempts.clear()
@@ -77,27 +77,35 @@ class Relay:
                 freed = True
                 if event.outcome is Outcome.FAILED:
                     answer.failed_on.append(machine.id)
-                self._take_back(answer, now_s, event.detail)
+                self._take_back(answer, now_s, event.detail, machine.is_outgrown_by(answer))
         if freed:
             self.dispatch(now_s)
 
     def dispatch(self, now_s: float) -> None:
         """Place whatever can be placed, and give up on what has waited too long."""
         offers: dict[str, list[Offer]] = {}
-        for answer, since_s in list(self._waiting.items()):
+        for answer, wait in list(self._waiting.items()):
             manifest = answer.model.manifest
             if manifest.name not in offers:
                 offers[manifest.name] = offers_for(manifest, self.machines.values())
-            choice = choose(answer, offers[manifest.name])
-            if isinstance(choice, Offer):
-                self._place(answer, choice)
-            elif isinstance(choice, TooLong) and answer.tokens:
+            self._advance(answer, wait, offers[manifest.name], now_s)
+
+    def _advance(self, answer: Answer, wait: Wait, offers: list[Offer], now_s: float) -> None:
+        error = None
+        match choose(answer, offers):
+            case Offer() as offer:
+                self._place(answer, offer)
+            case AllBusy():
+                error = wait.while_busy(answer, now_s)
+            case TooLong() if answer.tokens and wait.outgrew_machine:
                 answer.close(Finish.LENGTH)
                 self._settle(answer)
-            elif isinstance(choice, TooLong):
-                self.abort(answer, prompt_too_long(answer.length, choice.context_tokens))
-            elif error := _overdue(answer, isinstance(choice, NoMachine), now_s - since_s):
-                self.abort(answer, error)
+            case TooLong(limit) if not (answer.tokens or self._departures.had_room(answer, now_s)):
+                error = prompt_too_long(answer.length, limit)
+            case _:  # the machine that it needs has left, and may be about to return
+                error = wait.while_stranded(answer, self.machines.values(), now_s)
+        if error is not None:
+            self.abort(answer, error)
 
     def _place(self, answer: Answer, offer: Offer) -> None:
         machine, variant = offer.machine, offer.state.variant
@@ -120,7 +128,9 @@ class Relay:
         machine.last_attempt = attempt.id
         machine.send(job)
 
-    def _take_back(self, answer: Answer, now_s: float, detail: str = "") -> None:
+    def _take_back(
+        self, answer: Answer, now_s: float, detail: str = "", outgrew: bool = False
+    ) -> None:
         if answer.finish is not None:
             return
         del self._placed[answer]
@@ -129,7 +139,7 @@ class Relay:
             message = f"The pool's machines could not finish this answer. {detail}".strip()
             self.abort(answer, RequestError(502, message, code="generation_failed"))
         else:
-            self._waiting = {answer: now_s} | self._waiting
+            self._waiting = {answer: Wait(now_s, outgrew)} | self._waiting
 
     def _settle(self, answer: Answer) -> None:
         self._waiting.pop(answer, None)
@@ -139,15 +149,3 @@ class Relay:
                 attempt.cancelled = True
                 machine.send(Cancel(attempt.id))
         self._on_settled(answer)
-
-
-def _overdue(answer: Answer, no_machine: bool, waited_s: float) -> RequestError | None:
-    name = answer.model.manifest.name
-    if no_machine:
-        if waited_s < (NO_MACHINE_WAIT_MID_ANSWER_S if answer.tokens else NO_MACHINE_WAIT_S):
-            return None
-        message = f"No machine in the pool can run {name} now. Start `lendwatt share` on one."
-        return RequestError(503, message, code="no_machine")
-    if waited_s < BUSY_WAIT_S:
-        return None
-    return RequestError(503, f"Every machine with {name} is busy. Try again soon.", code="busy")

@@ -8,6 +8,7 @@ from server.account import Account
 from server.errors import RequestError
 from server.language.model import Prompt
 from server.routing import relay as limits
+from server.routing import waiting
 from server.routing.answer import Answer, Finish
 from server.routing.machine import Machine
 from server.routing.relay import Relay
@@ -135,9 +136,9 @@ def test_waiting_is_bounded_in_time_and_number(pool):
         pool.ask()
     with pytest.raises(RequestError) as full:
         pool.ask()
-    pool.relay.dispatch(limits.NO_MACHINE_WAIT_S - 1)
+    pool.relay.dispatch(waiting.NO_MACHINE_WAIT_S - 1)
     assert answer.finish is None
-    pool.relay.dispatch(limits.NO_MACHINE_WAIT_S)
+    pool.relay.dispatch(waiting.NO_MACHINE_WAIT_S)
     assert (full.value.status, answer.error.status, pool.relay.answers) == (429, 503, [])
 
 
@@ -161,3 +162,28 @@ def test_the_largest_context_on_offer_is_the_limit(pool):
     machine, answer = pool.machine("b", context_tokens=22), pool.ask()
     pool.report(machine, Tokens(0, 0, [5, 5]), End(0, 1, Outcome.RETURNED))
     assert answer.finish is Finish.LENGTH
+
+
+def test_losing_the_only_roomy_machine_is_a_wait_and_then_an_error_never_a_short_answer(pool):
+    pool.machine("small", context_tokens=10)
+    large, begun = pool.machine("large", context_tokens=500), pool.ask()
+    pool.report(large, Tokens(0, 0, [5]))
+    pool.relay.remove(large, 0)
+    fresh = pool.ask()
+    assert (begun.finish, fresh.finish) == (None, None)
+    pool.relay.dispatch(waiting.NO_MACHINE_WAIT_MID_ANSWER_S)
+    assert (begun.error.status, fresh.error.status) == (503, 503)
+
+
+def test_time_spent_queueing_does_not_use_up_the_wait_for_a_machine_to_return(pool):
+    machine, _, queued = pool.machine("a", slots=1), pool.ask(), pool.ask()
+    pool.relay.remove(machine, 100)
+    pool.relay.dispatch(100 + waiting.NO_MACHINE_WAIT_S - 1)
+    assert queued.finish is None
+
+
+def test_a_model_that_no_machine_can_load_is_not_blamed_on_a_lack_of_machines(pool):
+    pool.machine("a", Holding.UNUSABLE)
+    answer = pool.ask()
+    pool.relay.dispatch(waiting.NO_MACHINE_WAIT_S)
+    assert "cannot load it" in str(answer.error)
