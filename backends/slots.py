@@ -14,6 +14,7 @@ class Slot:
     sequence: int
     scope: str = ""
     tokens: list[int] = field(default_factory=list)
+    prompt_tokens: int = 0  # the rest is output, which the next turn may well rewrite
     checkpoint: Checkpoint | None = None
 
 
@@ -34,13 +35,13 @@ class Slots:
         kept, slot = max(
             ((self._reusable(s, scope, tokens), s) for s in self._idle), key=lambda pair: pair[0]
         )
-        empty = next((s for s in self._idle if not s.tokens), None)
         # A shared opening is no reason to throw away another conversation.
-        if empty is not None and kept * 2 <= len(slot.tokens):
-            kept, slot = 0, empty
+        if kept * 2 <= min(slot.prompt_tokens, len(slot.tokens)):
+            slot = next((s for s in self._idle if not s.tokens), self._idle[0])
+            kept = self._reusable(slot, scope, tokens)
         self._idle.remove(slot)
         self._cut(slot, kept)
-        slot.scope = scope
+        slot.scope, slot.prompt_tokens = scope, len(tokens)
         return slot
 
     def release(self, slot: Slot) -> None:

@@ -149,6 +149,21 @@ def test_the_next_turn_reuses_the_cache_within_its_scope_only(can_rewind, scope,
     assert bench.engine.fed_tokens == fed
 
 
+def test_a_side_request_spares_a_long_conversation_on_a_worker_with_no_empty_slot():
+    bench, history = Bench(), text(1000)
+    for attempt in range(3):
+        bench.run(make_job(attempt, text(9, attempt + 1), 2, cache_scope="another"))
+    bench.run(make_job(3, history, 2)).run(make_job(4, [*history[:3], 1, 1, 1], 2))
+    bench.engine.batches.clear()
+    assert bench.run(make_job(5, [*history, 2, 2], 1)).engine.fed_tokens <= 2
+
+
+def test_a_turn_reuses_its_prompt_even_if_a_longer_answer_was_dropped():
+    bench = Bench().run(make_job(0, text(100), 300))
+    bench.engine.batches.clear()
+    assert bench.run(make_job(1, [*text(100), 2, 2], 1)).engine.fed_tokens <= 2
+
+
 def test_a_job_beyond_this_machines_context_is_handed_back():
     bench = Bench(cache_tokens=100).run(make_job(0, text(100), 5), make_job(1, text(97), 50))
     assert [bench.outcome(0), bench.outcome(1)] == [Outcome.RETURNED] * 2
