@@ -1,12 +1,19 @@
 """Puts the routes together. There is no middleware: each layer would cost every request."""
 
+import asyncio
+import contextlib
+
 from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
+from starlette.types import Receive, Scope, Send
 
 from server.api import admin, agents, openai
 from server.api.http import error_response
 from server.coordinator import Coordinator
 from server.errors import RequestError
+
+_LINGER_S = 30.0
+_LINGER_IDLE_S = 1.0
 
 
 def create_app(coordinator: Coordinator) -> FastAPI:
@@ -22,8 +29,28 @@ def create_app(coordinator: Coordinator) -> FastAPI:
 async def _explain(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         route = f"{request.method} {request.url.path[:200]}"
-        message = f"There is no route {route}. Check that the base URL ends in /v1."
+        message = f"There is no route {route}. This pool has /v1/chat/completions and /v1/models."
         error = RequestError(error.status_code, message, code="unknown_url")
     elif not isinstance(error, RequestError):
         error = RequestError(500, "The coordinator failed. Its log has the details.")
-    return error_response(error)
+    response = error_response(error)
+    closing = request.headers.get("connection", "").lower() == "close"
+    return _Lingering(response) if closing else response
+
+
+class _Lingering(Response):
+    """Sends a reply, then reads on: closing over an unread body would reset the connection, and
+    the client would lose the reply."""
+
+    def __init__(self, reply: Response) -> None:
+        super().__init__(reply.body, reply.status_code, reply.headers)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        head = {"status": self.status_code, "headers": self.raw_headers}
+        await send({"type": "http.response.start", **head})
+        await send({"type": "http.response.body", "body": self.body, "more_body": True})
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_LINGER_S):
+                while (await asyncio.wait_for(receive(), _LINGER_IDLE_S)).get("more_body"):
+                    pass
+        await send({"type": "http.response.body"})

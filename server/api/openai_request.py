@@ -101,7 +101,7 @@ def _message(message: _Message, param: str) -> Message:
     if role in ("tool", "function") or message.tool_calls or message.function_call:
         raise _unsupported("tool calls and their results", param)
     if message.content is None and role != "assistant":
-        raise RequestError(400, f"{param} has no content.", param=f"{param}.content")
+        raise _missing(param, "content")
     if isinstance(message.content, list):
         parts = enumerate(message.content)
         text = "\n".join(_text(part, f"{param}.content[{i}]") for i, part in parts)
@@ -115,8 +115,13 @@ def _text(part: _Part, param: str) -> str:
         raise _unsupported(f"content of the type {part.type[:40]!r}", param)
     text = part.text if part.type == "text" else part.refusal
     if text is None:
-        raise RequestError(400, f"{param} has no {part.type}.", param=f"{param}.{part.type}")
+        raise _missing(param, part.type)
     return text
+
+
+def _missing(param: str, field: str) -> RequestError:
+    message = f"{param} has no {field}."
+    return RequestError(400, message, code="invalid_value", param=f"{param}.{field}")
 
 
 def _unsupported(what: str, param: str) -> RequestError:

@@ -206,6 +206,11 @@ def test_an_oversized_body_is_refused_whether_declared_or_not(host):
         assert (status, reply["error"]["code"]) == (413, "request_too_large")
 
 
+def test_a_refusal_reaches_a_client_that_is_still_sending_and_will_not_reuse_the_connection(host):
+    headers = {"Connection": "close", "Authorization": "Bearer wrong"}
+    assert [reply_to(host, bytes(15_000_000), headers)[0] for _ in range(5)] == [401] * 5
+
+
 def test_an_unknown_route_has_the_same_error_shape(host):
     status, reply = reply_to(host, {}, path="/chat")
     assert (status, reply["error"]["code"]) == (404, "unknown_url")
