@@ -146,4 +146,6 @@ def _largest_memory_bytes(devices: Sequence[Device]) -> int:
 def _announce(model: LocalModel, pool: PoolSide) -> None:
     if model.holding is Holding.LOADED:
         log.info("%s is loaded on: %s.", model.manifest.name, model.detail)
+    elif model.holding is Holding.UNUSABLE:
+        log.info("%s", model.detail)
     pool.send_heartbeat()

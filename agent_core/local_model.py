@@ -1,6 +1,7 @@
 """One of the pool's models on this machine: fetched, loaded when wanted, and served."""
 
 import asyncio
+import logging
 import os
 import time
 from collections.abc import Awaitable, Callable
@@ -17,6 +18,8 @@ from protocol.jobs import Cancel, End, Event, Frame, Job, Outcome
 from protocol.manifest import Manifest, Variant
 
 _RETRY_DELAYS_S = (5, 30, 120, 600)
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,6 +136,7 @@ class LocalModel:
         if running.cancelled():
             self._hand_back(Outcome.RETURNED, "The model was unloaded.")
         elif self.holding is Holding.LOADED:
+            log.warning("The worker of %s stopped: %s.", self.manifest.name, running.result())
             self._hand_back(Outcome.FAILED, one_line(f"A worker stopped: {running.result()}."))
         else:
             raise LendwattError(

@@ -125,8 +125,11 @@ class _Host:
             stack.callback(coordinator.turn_everyone_away)
 
             if lending and (problem := await self._wait_until_loaded(lending)):
-                await self._undo(new, pinned)
-                raise LendwattError(problem)
+                if any(model.default for model in new):
+                    await self._undo(new, pinned)
+                    raise LendwattError(problem)
+                # The pool starts all the same: it takes a running one to remove the model.
+                log.warning("%s", problem)
             on_ready(
                 PoolReady(
                     base_url=base_url,

@@ -12,6 +12,7 @@ import msgspec
 from agent_core.agent import Agent
 from agent_core.control import control_channel
 from agent_core.home import Home
+from app import interrupt
 
 
 def run_until_stopped(main: Coroutine[Any, Any, None]) -> None:
@@ -33,6 +34,8 @@ async def _cancel_on_signal(main: Coroutine[Any, Any, None]) -> None:
 
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop)
+    if interrupt.was_asked():
+        stop()
     with contextlib.suppress(asyncio.CancelledError):
         await task
 

@@ -79,6 +79,7 @@ class MemberInfo(Struct, frozen=True, kw_only=True):
     operator: bool
     joined_at: int
     machines: list[MachineInfo]
+    clients: list[MachineInfo]  # computers that use the pool and have never lent to it
 
 
 class MachineEvent(Struct, frozen=True, kw_only=True):

@@ -26,7 +26,7 @@ class Listener:
     """Binds at once, so that a busy port is reported before any model is fetched."""
 
     def __init__(self, host: str, port: int) -> None:
-        self._host = LOOPBACK_HOST if host.lower() == "localhost" else host.strip("[]")
+        self._host = LOOPBACK_HOST if host.lower() == "localhost" else host
         self._sockets = [_bind(self._host, port)]
         self.port: int = self._sockets[0].getsockname()[1]
         if self._sockets[0].getsockname()[0] not in (*_WILDCARDS, LOOPBACK_HOST):

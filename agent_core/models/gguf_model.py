@@ -15,6 +15,8 @@ from protocol.manifest import GGUF, Variant, WeightFile, vocabulary_digest
 P = TypeVar("P", bound=PurePath)
 
 _PART = re.compile(r"(.*)-\d{5}-of-(\d{5})(\.gguf)", re.IGNORECASE)
+# Files of these architectures leave the pattern out, and llama.cpp supplies it.
+_WINDOW_PERIODS = {"gemma2": 2, "gemma3": 6, "gemma3n": 5, "gpt-oss": 2, "cohere2": 4, "olmo2": 4}
 _SAMPLING_KEYS = {
     "temperature": "temp",
     "top_k": "top_k",
@@ -93,21 +95,26 @@ def _memory_needs(metadata: Metadata) -> tuple[int, int]:
     head_size = int(_required(metadata, "embedding_length")) // max(heads, 1)
 
     def width(suffix: str) -> int:
-        sides = (f"attention.{side}_length{suffix}" for side in ("key", "value"))
-        return sum(_setting(metadata, side, head_size) for side in sides)
+        sides = (f"attention.{side}_length" for side in ("key", "value"))
+        return sum(
+            _setting(metadata, side + suffix, _setting(metadata, side, head_size)) for side in sides
+        )
 
     inner, state = _setting(metadata, "ssm.inner_size", 0), _setting(metadata, "ssm.state_size", 0)
     channels = inner + 2 * _setting(metadata, "ssm.group_count", 0) * state
     recurrent_bytes = 4 * (inner * state + _setting(metadata, "ssm.conv_kernel", 0) * channels)
     interval = _setting(metadata, "full_attention_interval", 1) or 1
     window = _setting(metadata, "attention.sliding_window", 0)
-    sliding = per_layer("attention.sliding_window_pattern", False)
+    period = _WINDOW_PERIODS.get(metadata.get("general.architecture", ""), 1)
+    pattern = per_layer("attention.sliding_window_pattern", period)
+    # Either a flag for each layer, or the period at which a full layer comes.
+    sliding = [p if isinstance(p, bool) else not p or (i + 1) % p for i, p in enumerate(pattern)]
 
     cache_bytes = state_bytes = 0
     for layer, kv_heads in enumerate(per_layer("attention.head_count_kv", heads)):
         if not kv_heads or (layer + 1) % interval:
             state_bytes += recurrent_bytes
-        elif sliding[layer] is True:
+        elif window and sliding[layer]:
             state_bytes += 2 * kv_heads * width("_swa") * window
         else:
             cache_bytes += 2 * kv_heads * width("")

@@ -61,6 +61,11 @@ class PoolClient:
 
 
 def _explanation(response: http.client.HTTPResponse) -> str:
+    if response.status == 401:
+        return (
+            "This computer's key was revoked, so start its `up`, `serve`, `share` or `join` again "
+            "to get a new one."
+        )
     try:
         return one_line(msgspec.json.decode(response.read(65_536), type=_ErrorBody).error.message)
     except (msgspec.DecodeError, UnicodeDecodeError):

@@ -4,10 +4,10 @@ import contextlib
 import importlib
 import io
 import os
-import signal
 import sys
 from collections.abc import Sequence
 
+from app import interrupt
 from app.cli.parser import build_parser
 from protocol.errors import LendwattError
 
@@ -24,7 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.print_help()
         return 0
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    interrupt.listen()
     # Prompts are tokenized one at a time, so the library's thread pool would only take cores.
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -56,6 +56,8 @@ def _sentence_for(error: Exception) -> str:
 
     if isinstance(error, LendwattError):
         return str(error)
+    if isinstance(error, UnicodeEncodeError):
+        return "An argument or a file's name is not UTF-8 text, so retype it or rename the file."
     root = Home.from_environment().root
     if isinstance(error, OSError) and is_disk_full(error):
         return f"The disk that holds {error.filename or root} is full, so free some space."

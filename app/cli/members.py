@@ -17,7 +17,7 @@ def show(args: Namespace, home: Home, terminal: Terminal) -> None:
     rows = [
         (member.name, *cells)
         for member in members
-        for cells in [*map(_cells, member.machines)] or [no_machine]
+        for cells in [*map(_cells, member.machines + member.clients)] or [no_machine]
     ]
     terminal.result({"members": members}, table(_HEADINGS, rows))
 

@@ -51,7 +51,7 @@ def add(args: Namespace, home: Home, terminal: Terminal) -> None:
         )
     new = prepare(args.model, ModelStore(home.models, terminal), terminal, default=args.default)
     model = pool.call("POST", "/admin/models", _Model, new)
-    terminal.result(model, f"The pool now serves {model.id}.")
+    terminal.result(model, f"{model.id} is added; `lendwatt status` shows whether it loads here.")
 
 
 def remove(args: Namespace, home: Home, terminal: Terminal) -> None:

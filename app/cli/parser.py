@@ -58,7 +58,12 @@ def _add_running(commands: "Commands") -> None:
         add = parser.add_argument
         add("--model", action="append", default=[], metavar="M", help=f"{_MODEL}; may be repeated")
         add("--port", type=_PORT, metavar="N", help="8470 at first; 0 picks a free one")
-        add("--listen", metavar="HOST", help="0.0.0.0 lets other computers in, over TLS")
+        add(
+            "--listen",
+            type=values.host,
+            metavar="HOST",
+            help="0.0.0.0 lets other computers in, over TLS",
+        )
         add(
             "--public-url",
             type=values.public_url,
@@ -100,7 +105,7 @@ def _add_invite(commands: "Commands") -> None:
     add("--trusted", action="store_true", help="mark the machines that join with it as trusted")
     add("--member", type=values.name, metavar="NAME", help="join as this member, new or existing")
     add("--list", action="store_true", help="show the invites that still work")
-    add("--revoke", metavar="ID", help="stop an invite from working")
+    add("--revoke", type=values.name, metavar="ID", help="stop an invite from working")
 
 
 def _add_keys(commands: "Commands") -> None:

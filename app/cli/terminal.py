@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from app import interrupt
 from protocol.fields import one_line
 
 _OWN_PACKAGES = ("app", "agent_core", "server")
@@ -43,6 +44,8 @@ class Terminal:
     def progress(self, task: str, done_bytes: int, total_bytes: int) -> None:
         from tqdm import tqdm
 
+        if interrupt.was_asked():
+            raise KeyboardInterrupt
         with self._drawing:
             if task not in self._bars:
                 tqdm.set_lock(threading.RLock())  # its own lock can start a helper process

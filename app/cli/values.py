@@ -36,6 +36,19 @@ def name(text: str) -> str:
     return text
 
 
+def host(text: str) -> str:
+    """The socket library reads an empty host, and `0`, as every address."""
+    import ipaddress
+
+    text = text.strip().strip("[]")
+    try:
+        return str(ipaddress.ip_address(text))
+    except ValueError:
+        if not re.fullmatch(r"([a-z0-9-]{1,63}\.)*[a-z][a-z0-9-]{0,62}", text, re.I | re.ASCII):
+            raise ArgumentTypeError("give an IP address such as 0.0.0.0, or a host name") from None
+        return text
+
+
 def public_url(text: str) -> str:
     from protocol.address import Address
 

@@ -13,6 +13,7 @@ from server.language.template import ChatTemplate, Message, TemplateRefused
 
 # Ordinary text has fewer characters to a token, so only beyond this is it worth a rough count.
 _SUSPECT_CHARS_PER_TOKEN = 6
+_END_OF_REASONING = "</think>"
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +49,7 @@ class ServedModel:
             if estimate := self._encoder.estimate_if_over(text, context_tokens):
                 raise prompt_too_long(estimate, context_tokens)
 
-        shielded = [Message(m.role, self._encoder.shield(m.text)) for m in messages]
+        shielded = [Message(m.role, self._encoder.shield(self._visible(m))) for m in messages]
         try:
             tokens = self._encoder.encode(self._template.render(shielded, now))
         except TemplateRefused as error:
@@ -63,6 +64,13 @@ class ServedModel:
         if len(tokens) >= context_tokens:
             raise prompt_too_long(len(tokens), context_tokens)
         return Prompt(tokens, self._boundaries(tokens))
+
+    def _visible(self, message: Message) -> str:
+        """Drop an earlier turn's reasoning, as the template would if the text were not shielded."""
+        if message.role != "assistant" or _END_OF_REASONING not in self.manifest.chat_template:
+            return message.text
+        _, found, rest = message.text.rpartition(_END_OF_REASONING)
+        return rest.lstrip("\n") if found else rest
 
     def _boundaries(self, tokens: list[int]) -> list[int]:
         if self._turn_opener is not None:

@@ -105,13 +105,13 @@ def by_member(
     rows = db.execute(
         select(machines, work[0].label("answers"), work[1].label("tokens"))
         .outerjoin(segments)
-        .where(_LIVE, machines.c.lends)
+        .where(_LIVE)
         .group_by(machines.c.id)
         .order_by(machines.c.joined_at)
     )
-    owned: defaultdict[str, list[MachineInfo]] = defaultdict(list)
+    owned: defaultdict[tuple[str, bool], list[MachineInfo]] = defaultdict(list)
     for row in rows:
-        owned[row.member_id].append(
+        owned[row.member_id, row.lends].append(
             MachineInfo(
                 id=row.id,
                 name=row.name,
@@ -128,7 +128,12 @@ def by_member(
         query = query.where(members.c.id == member_id)
     return [
         MemberInfo(
-            id=m.id, name=m.name, operator=m.operator, joined_at=m.joined_at, machines=owned[m.id]
+            id=m.id,
+            name=m.name,
+            operator=m.operator,
+            joined_at=m.joined_at,
+            machines=owned[m.id, True],
+            clients=owned[m.id, False],
         )
         for m in db.execute(query.order_by(~members.c.operator, members.c.joined_at))
     ]

@@ -5,12 +5,14 @@ from contextlib import closing
 import pytest
 
 from agent_core.models.catalog import best_entry
+from agent_core.models.gguf_model import variant_of
 from agent_core.models.gguf_tokenizer import build_tokenizer
 from agent_core.models.importer import choose_gguf
 from agent_core.models.language import sampling_defaults
 from agent_core.models.prepare import prepare
 from backends.worker.messages import Device
 from protocol.errors import LendwattError
+from protocol.manifest import WeightFile
 from tests.support.helpers import Notes
 from tests.support.tiny_models import open_engine, write_hybrid_gguf, write_llama_folder
 
@@ -135,6 +137,18 @@ def test_an_unusable_folder_is_refused_with_the_reason(name, content, words, tmp
 def test_an_unknown_name_says_what_would_work(name, store):
     with pytest.raises(LendwattError, match="lendwatt models catalog"):
         manifest_of(name, store)
+
+
+@pytest.mark.parametrize("pattern", [None, 6, [True] * 5 + [False]])
+def test_sliding_window_layers_cost_memory_by_the_slot_not_by_the_token(pattern):
+    settings = {"block_count": 6, "embedding_length": 64, "attention.head_count": 1}
+    settings |= {"attention.key_length": 128, "attention.value_length": 128}
+    settings |= {"attention.sliding_window": 1024}
+    settings |= {"attention.sliding_window_pattern": pattern} if pattern else {}
+    metadata = {f"gemma3.{key}": value for key, value in settings.items()}
+    metadata |= {"general.architecture": "gemma3", "tokenizer.ggml.tokens": ["a"]}
+    variant = variant_of(metadata, (WeightFile("0" * 64, 1),))
+    assert (variant.cache_bytes_per_token, variant.state_bytes_per_slot) == (512, 5 * 512 * 1024)
 
 
 def test_sentencepiece_joins_the_best_scored_piece_first():

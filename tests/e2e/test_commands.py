@@ -52,6 +52,21 @@ def test_a_key_works_until_it_is_revoked_and_cannot_manage_the_pool(host):
     assert "no key" in host.failure("keys", "revoke", key["id"])
 
 
+def test_a_leaked_operator_key_is_replaced_by_revoking_it_and_restarting(computer, tiny_gguf):
+    host = computer("host")
+    before = host.host("serve", model=tiny_gguf)
+    host.json("keys", "revoke", "operator")
+    assert "again" in host.failure("keys")
+    before.ctrl_c()
+    assert host.start("serve").ready["api_key"] != before.ready["api_key"]
+    assert len(host.json("keys")["keys"]) == 1
+
+
+def test_odd_arguments_do_nothing_and_get_a_sentence(host):
+    assert "printable" in host.failure("invite", "--revoke", "")
+    assert "UTF-8" in host.failure("chat", "caf\udce9")
+
+
 @pytest.mark.parametrize(
     ("command", "words"),
     [

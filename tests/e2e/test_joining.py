@@ -64,6 +64,7 @@ def test_a_member_with_no_machine_uses_the_pool_at_a_loopback_port_that_lasts(ho
     assert [(m["name"], m["machines"]) for m in guest.json("members")["members"]] == [
         ("reader", [])
     ]
+    assert guest.json("status")["machine_id"] in host.run("members").stdout
     with pytest.raises(openai.AuthenticationError):
         say_hello(joined.sdk("wrong"))
     with pytest.raises(openai.APIStatusError, match="16 MiB"):

@@ -128,6 +128,19 @@ def test_a_corrupt_model_is_one_sentence_and_does_not_spoil_the_pool(computer, t
     assert [model.id for model in host.start("up").sdk().models.list()] == ["tiny"]
 
 
+def test_a_default_that_does_not_load_is_reported_and_can_be_removed(computer, tiny_gguf, tmp_path):
+    host, broken = computer("host"), tmp_path / "broken.gguf"
+    broken.write_bytes(tiny_gguf.read_bytes().replace(b"output_norm", b"output_form"))
+    pool = host.host(model=tiny_gguf)
+    host.json("models", "add", broken, "--default")
+    eventually(lambda: "broken does not load" in pool.stderr)
+    pool.ctrl_c()
+    pool = host.start("up").wait_for("\n")
+    assert "broken does not load" in pool.stderr
+    host.json("models", "remove", "broken")
+    assert say_hello(pool.sdk()).model == "tiny"
+
+
 def test_stored_weights_that_were_damaged_are_made_again(computer, tmp_path):
     host = computer("host", None)
     host.host(model=write_llama_folder(tmp_path / "tiny")).ctrl_c()

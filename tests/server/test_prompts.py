@@ -67,6 +67,14 @@ def test_the_real_models_prompt_is_what_transformers_makes(smollm, shared_store,
     assert [prompt.tokens[at] for at in prompt.boundaries] == [1] * 5
 
 
+def test_earlier_reasoning_is_dropped_where_the_template_would_drop_it():
+    model = served_model(CHATML.replace("m.content", "m.content.split('</think>')[-1]"))
+    turns = [("user", "a</think>b"), ("assistant", "<think>musing</think>\n\nanswer")]
+    assert "user\na</think>b" in rendered(model, *turns)
+    assert "assistant\nanswer<|im_end|>" in rendered(model, *turns)
+    assert "musing" in rendered(served_model(), *turns)
+
+
 def test_system_messages_reach_the_model_wherever_they_stand():
     text = rendered(
         served_model(), ("system", "a"), ("system", "b"), ("user", "c"), ("system", "d")
