@@ -130,7 +130,7 @@ class Lender:
         """Unload idle models, the least recently used first, until this one fits."""
         loaded = [other for other in self.models.values() if other.holding is Holding.LOADED]
         for other in sorted(loaded, key=lambda other: other.used_at_s):
-            devices = await off_loop(probe_devices)
+            devices = await off_loop(lambda: probe_devices(self._settings.barred_gpus))
             gpus = [device for device in devices if device.gpu]
             if sum(d.free_bytes for d in gpus or devices) >= least_memory_bytes(model.variant):
                 return

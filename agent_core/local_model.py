@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 class WorkerSettings:
     threads: int
     cache_tokens: int | None = None
+    barred_gpus: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,6 +126,7 @@ class LocalModel:
             context_tokens=self.manifest.context_tokens,
             threads=self._around.settings.threads,
             cache_tokens=self._around.settings.cache_tokens,
+            barred_gpus=self._around.settings.barred_gpus,
         )
         self._running = running = asyncio.create_task(self.worker.run(load, self._on_message))
         try:

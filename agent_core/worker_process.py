@@ -6,7 +6,7 @@ import importlib.util
 import os
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import msgspec
 
@@ -23,7 +23,7 @@ _KEPT_OUTPUT_BYTES = 2000
 _MAX_MESSAGE_BYTES = 16 * 1024 * 1024
 
 
-def probe_devices() -> list[Device]:
+def probe_devices(barred_gpus: Sequence[str] = ()) -> list[Device]:
     """Ask a short-lived worker, so that this process never loads a GPU runtime."""
     if not engine_installed():
         raise LendwattError(
@@ -32,7 +32,10 @@ def probe_devices() -> list[Device]:
         )
     try:
         done = subprocess.run(
-            [*_COMMAND, "devices"], capture_output=True, check=True, timeout=_PROBE_TIMEOUT_S
+            [*_COMMAND, "devices", *barred_gpus],
+            capture_output=True,
+            check=True,
+            timeout=_PROBE_TIMEOUT_S,
         )
         return msgspec.json.decode(done.stdout, type=list[Device])
     except (subprocess.SubprocessError, msgspec.DecodeError) as error:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import msgspec
-import psutil
 
 from agent_core.agent import Agent
 from agent_core.home import Home
@@ -75,7 +74,7 @@ def host_pool(
         listener = stack.enter_context(contextlib.closing(_listen(settings, options.port)))
         outside = [Address.parse(settings.public_url)] if settings.public_url else []
         outside = [*outside, *listener.outside_addresses()][:MAX_ADDRESSES]
-        devices = probe_devices() if options.worker else []
+        devices = probe_devices(options.worker.barred_gpus) if options.worker else []
 
         store = ModelStore(home.models, reporter)
         name = settings.name or host_name()
@@ -204,7 +203,4 @@ def _listen(settings: PoolSettings, asked_port: int | None) -> Listener:
 
 
 def _devices() -> list[Device]:
-    if engine_installed():
-        return probe_devices()
-    memory = psutil.virtual_memory()
-    return [Device(name="CPU", gpu=False, free_bytes=memory.available, total_bytes=memory.total)]
+    return probe_devices() if engine_installed() else [Device.cpu()]

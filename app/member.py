@@ -59,7 +59,9 @@ def be_member(
         lender = None
         if options.worker:
             store = ModelStore(home.models, reporter)
-            lender = Lender(store, options.worker, probe_devices(), reporter)
+            lender = Lender(
+                store, options.worker, probe_devices(options.worker.barred_gpus), reporter
+            )
         announced = False
 
         async def on_welcome(welcome: Welcome) -> None:

@@ -13,15 +13,34 @@ MAX_SLOTS = 256
 Reading = Annotated[float, Meta(ge=-1e9, le=1e9)]
 
 
+class Sensor(Struct, frozen=True):
+    """A temperature other than the core's, which has a limit of its own."""
+
+    name: Name
+    temperature_c: Reading
+    limit_c: Reading | None = None
+
+
 class GpuState(Struct, frozen=True, kw_only=True):
     """An unknown value is None, never zero."""
 
     vendor: Name
-    name: Name
-    memory_mib: Count | None = None
+    name: Name | None = None
+    architecture: Name | None = None  # NVIDIA's generation, or AMD's gfx target
+    compute_capability: Reading | None = None
+    driver: Name | None = None
+    rocm_supported: bool | None = None
+    memory_mib: Count | None = None  # dedicated
     free_memory_mib: Count | None = None
+    unified_memory: bool = False
+    unified_memory_mib: Count | None = None  # all that such a device can use
     utilisation_percent: Reading | None = None
-    temperature_c: Reading | None = None
+    encoder_percent: Reading | None = None
+    decoder_percent: Reading | None = None
+    temperature_c: Reading | None = None  # the core or edge sensor
+    other_sensors: Annotated[tuple[Sensor, ...], Meta(max_length=16)] = ()
+    thermal_state: Name | None = None  # a Mac's, which has no temperature to read
+    heat_throttled: bool | None = None
     power_w: Reading | None = None
 
 

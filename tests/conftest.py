@@ -1,11 +1,12 @@
 import os
+import subprocess
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from agent_core.models.prepare import prepare
 from agent_core.models.store import ModelStore
-from tests.support.helpers import SMOLLM_REPOSITORY, SMOLLM_REVISION, Notes
+from tests.support.helpers import ROOT, SMOLLM_REPOSITORY, SMOLLM_REVISION, Notes, need_programs
 
 settings.register_profile(
     "seeded",
@@ -53,3 +54,13 @@ def smollm_original():
 @pytest.fixture
 def store(tmp_path):
     return ModelStore(tmp_path / "store", Notes())
+
+
+@pytest.fixture(scope="session")
+def fake_drivers(tmp_path_factory):
+    """One library that stands for NVML, ADL and Foundation, under NVML's file name."""
+    need_programs("cc")
+    library = tmp_path_factory.mktemp("drivers") / "libnvidia-ml.so.1"
+    source = ROOT / "tests" / "support" / "fake_drivers.c"
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, source], check=True)
+    return library

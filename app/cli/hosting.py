@@ -10,7 +10,7 @@ from app.host import HostOptions, PoolReady, host_pool
 
 
 def up(args: Namespace, home: Home, terminal: Terminal) -> None:
-    _host(args, home, terminal, worker_settings(args))
+    _host(args, home, terminal, worker_settings(args, terminal))
 
 
 def serve(args: Namespace, home: Home, terminal: Terminal) -> None:

@@ -17,7 +17,7 @@ def share(args: Namespace, home: Home, terminal: Terminal) -> None:
             "This version cannot tell when you are away, so pass --when always and stop it with "
             "Ctrl-C when you need the computer."
         )
-    _join(args, home, terminal, worker_settings(args))
+    _join(args, home, terminal, worker_settings(args, terminal))
 
 
 def join(args: Namespace, home: Home, terminal: Terminal) -> None:

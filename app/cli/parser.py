@@ -28,6 +28,13 @@ def build_parser() -> Parser:
     _add_members(commands)
     _add_models(commands)
     _command(commands, "status", "status:show", "show what this machine is doing, and why")
+    hardware = _command(commands, "hardware", "hardware:show", "show this machine's GPUs and CPU")
+    hardware.add_argument(
+        "--from",
+        dest="capture",
+        metavar="FILE|DIR",
+        help="a vendor tool's output, or a copy of /sys",
+    )
     chat = _command(commands, "chat", "chat:chat", "talk to the pool in this terminal")
     chat.add_argument("prompt", nargs="*", help="ask once and exit; - stands for piped text")
     chat.add_argument("--model", default="default", help="which of the pool's models")

@@ -3,16 +3,16 @@
 import ctypes
 import functools
 from collections import deque
+from collections.abc import Collection
 from typing import Any
 
 import llama_cpp
-import psutil
 from llama_cpp._ctypes_extensions import load_shared_library
 
 from backends.worker.messages import Device
 
 _LOG_LEVEL_ERROR = 4
-_GPU_TYPES = (1, 2)  # ggml_backend_dev_type: a card, and an integrated GPU
+_GPU_TYPES = (1, 2)  # ggml_backend_dev_type: cards, or failing those integrated GPUs
 
 recent_errors: deque[str] = deque(maxlen=4)
 
@@ -31,8 +31,8 @@ def start() -> None:
     llama_cpp.llama_backend_init()
 
 
-def list_devices() -> list[Device]:
-    """The GPUs that this build can use (cards if there are any), then the CPU."""
+def usable_gpus(barred: Collection[str]) -> dict[int, Device]:
+    """The GPUs that this build can use and that are not barred by name, by ggml's handle."""
     start()
     handle, size = ctypes.c_void_p, ctypes.c_size_t
     get = _ggml("ggml_backend_dev_get", handle, size)
@@ -40,18 +40,18 @@ def list_devices() -> list[Device]:
     describe = _ggml("ggml_backend_dev_description", ctypes.c_char_p, handle)
     measure = _ggml("ggml_backend_dev_memory", None, handle, handle, handle)
 
-    found = [get(index) for index in range(_ggml("ggml_backend_dev_count", size)())]
-    by_type = ([device for device in found if type_of(device) == kind] for kind in _GPU_TYPES)
-    devices = []
+    found = (get(index) for index in range(_ggml("ggml_backend_dev_count", size)()))
+    names = {device: describe(device).decode(errors="replace") for device in found}
+    allowed = [device for device, name in names.items() if name not in barred]
+    by_type = ([device for device in allowed if type_of(device) == kind] for kind in _GPU_TYPES)
+    gpus = {}
     for gpu in next(filter(None, by_type), []):
         free, total = size(), size()
         measure(gpu, ctypes.byref(free), ctypes.byref(total))
-        name = describe(gpu).decode(errors="replace")
-        devices.append(Device(name=name, gpu=True, free_bytes=free.value, total_bytes=total.value))
-    # ggml reports all of main memory as free.
-    memory = psutil.virtual_memory()
-    cpu = Device(name="CPU", gpu=False, free_bytes=memory.available, total_bytes=memory.total)
-    return [*devices, cpu]
+        gpus[gpu] = Device(
+            name=names[gpu], gpu=True, free_bytes=free.value, total_bytes=total.value
+        )
+    return gpus
 
 
 def _ggml(name: str, result: Any, *arguments: Any) -> Any:

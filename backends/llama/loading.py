@@ -9,7 +9,7 @@ from backends.engine import EngineError, Feed
 from backends.llama import library
 from backends.llama.engine import LOGIT_ROWS, LlamaEngine
 from backends.sizing import MIN_CACHE_TOKENS, CacheSize, least_memory_bytes, size_cache
-from backends.worker.messages import Load
+from backends.worker.messages import Device, Load
 from protocol.fields import one_line
 
 _BATCH_TOKENS = 512
@@ -17,23 +17,26 @@ _BATCH_TOKENS = 512
 
 def load_engine(load: Load) -> tuple[LlamaEngine, str]:
     """Return the engine and the name of what it runs on."""
-    *gpus, cpu = library.list_devices()
-    on_gpu = sum(gpu.free_bytes for gpu in gpus) >= least_memory_bytes(load.variant)
-    devices = gpus if on_gpu else [cpu]
+    gpus = library.usable_gpus(load.barred_gpus)
+    on_gpu = sum(gpu.free_bytes for gpu in gpus.values()) >= least_memory_bytes(load.variant)
+    devices = list(gpus.values()) if on_gpu else [Device.cpu()]
     free_bytes = sum(device.free_bytes for device in devices)
     size = size_cache(load.variant, load.context_tokens, free_bytes, on_gpu)
     if load.cache_tokens is not None:
         size = CacheSize(load.cache_tokens, size.slots)
 
-    model = _open_model(load.paths, on_gpu)
+    model = _open_model(load.paths, list(gpus) if on_gpu else [])
     engine = LlamaEngine(model, _open_context(model, size, load.threads), load.context_tokens)
     _try_out(engine, load.vocab_size)
     return engine, one_line(", ".join(device.name for device in devices))
 
 
-def _open_model(paths: list[bytes], on_gpu: bool) -> llama_cpp.llama_model_p:
+def _open_model(paths: list[bytes], gpu_handles: list[int]) -> llama_cpp.llama_model_p:
     params = llama_cpp.llama_model_default_params()
-    params.n_gpu_layers = -1 if on_gpu else 0
+    # Given no list, llama.cpp would use every GPU that it finds.
+    handles = (ctypes.c_void_p * (len(gpu_handles) + 1))(*gpu_handles)
+    params.devices = ctypes.addressof(handles)
+    params.n_gpu_layers = -1 if gpu_handles else 0
     array = (ctypes.c_char_p * len(paths))(*paths)
     model = llama_cpp.llama_model_load_from_splits(array, len(paths), params)
     if not model:

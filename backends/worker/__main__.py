@@ -6,7 +6,7 @@ import time
 
 import msgspec
 
-from backends.worker.messages import Broken, Load, Ready
+from backends.worker.messages import Broken, Device, Load, Ready
 from backends.worker.pipe import Pipe
 from protocol.fields import one_line
 from protocol.jobs import Cancel, Frame, Job
@@ -37,10 +37,11 @@ def serve(pipe: Pipe) -> None:
 def main() -> int:
     # Ctrl-C reaches the whole process group, and the agent decides what happens next.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if sys.argv[1:] == ["devices"]:
-        from backends.llama.library import list_devices
+    if sys.argv[1:2] == ["devices"]:
+        from backends.llama.library import usable_gpus
 
-        sys.stdout.buffer.write(msgspec.json.encode(list_devices()))
+        devices = [*usable_gpus(barred=sys.argv[2:]).values(), Device.cpu()]
+        sys.stdout.buffer.write(msgspec.json.encode(devices))
         return 0
     pipe = Pipe()
     try:

@@ -5,6 +5,7 @@ module, so it must stay light.
 """
 
 import msgspec
+import psutil
 
 from protocol.fields import Sentence
 from protocol.jobs import Cancel, Frame, Job
@@ -22,6 +23,7 @@ class Load(msgspec.Struct, frozen=True, kw_only=True, tag="load"):
     context_tokens: int
     threads: int
     cache_tokens: int | None = None  # None: as many as free memory allows
+    barred_gpus: tuple[str, ...] = ()
 
 
 class Ready(msgspec.Struct, frozen=True, kw_only=True, tag="ready"):
@@ -43,6 +45,11 @@ class Device(msgspec.Struct, frozen=True, kw_only=True):
     gpu: bool
     free_bytes: int
     total_bytes: int
+
+    @classmethod
+    def cpu(cls) -> "Device":
+        memory = psutil.virtual_memory()
+        return cls(name="CPU", gpu=False, free_bytes=memory.available, total_bytes=memory.total)
 
 
 ToWorker = Load | Job | Cancel

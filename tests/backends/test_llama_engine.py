@@ -3,11 +3,13 @@
 import time
 from contextlib import closing
 
+import psutil
 import pytest
 
 from agent_core.models.prepare import prepare
 from backends.batcher import Batcher
 from backends.engine import Feed
+from backends.llama import library
 from protocol.jobs import End, Outcome, Tokens
 from tests.support.fakes import make_job
 from tests.support.helpers import Notes
@@ -77,3 +79,11 @@ def test_many_more_tokens_than_the_cache_holds_all_get_done(engine, manifest):
     assert [e.outcome for e in events if isinstance(e, End)] == [Outcome.FINISHED] * 24
     assert len(tokens) == 24 * 300
     assert max(tokens) < manifest.vocab_size
+
+
+def test_a_gpu_that_is_barred_by_name_is_left_out(monkeypatch):
+    """With no GPU at hand, ggml's own CPU device stands in for one."""
+    monkeypatch.setattr(library, "_GPU_TYPES", (0,))
+    (device,) = library.usable_gpus(barred=()).values()
+    assert device.total_bytes == psutil.virtual_memory().total
+    assert library.usable_gpus(barred=[device.name]) == {}

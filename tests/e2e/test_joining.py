@@ -1,15 +1,13 @@
 import dataclasses
 import socket
-import subprocess
 import time
-from pathlib import Path
 
 import openai
 import pytest
 
 from protocol.invite import Invite
 from tests.support.computers import ENDLESS, say_hello
-from tests.support.helpers import eventually, need_programs
+from tests.support.helpers import eventually
 
 
 def test_a_second_machine_fetches_the_model_from_the_pool_and_serves_too(computer):
@@ -29,31 +27,19 @@ def test_a_second_machine_fetches_the_model_from_the_pool_and_serves_too(compute
     assert list(guest.machines()) == ["attic"]
 
 
-def test_a_heartbeat_has_status_load_gpus_latency_and_models(computer, tmp_path):
-    need_programs("cc")
-    source = Path(__file__).parents[1] / "support" / "fake_nvml.c"
-    subprocess.run(
-        ["cc", "-shared", "-fPIC", "-o", tmp_path / "libnvidia-ml.so.1", source], check=True
-    )
-    host = computer("host", LD_LIBRARY_PATH=str(tmp_path))
-    host.host()
+def test_a_heartbeat_has_status_load_gpus_latency_and_models(computer, fake_drivers):
+    host = computer("host", LD_LIBRARY_PATH=str(fake_drivers.parent))
+    assert "Old Card takes no work" in host.host().stderr
     (machine,) = host.machines().values()
     beat = machine["heartbeat"]
     assert (beat["state"], beat["takes_jobs"], beat["active_jobs"]) == ("sharing", True, 0)
     assert min(beat["latency_ms"], beat["free_memory_mib"]) > 0
     assert 0 <= beat["cpu_percent"] <= 100
     assert [(m["name"], m["holding"]) for m in beat["models"]] == [("smollm2-135m", "loaded")]
-    assert beat["gpus"] == [
-        {
-            "vendor": "nvidia",
-            "name": "Test Card",
-            "memory_mib": 24_576,
-            "free_memory_mib": 20_480,
-            "utilisation_percent": 7,
-            "temperature_c": 61,
-            "power_w": None,
-        }
+    readings = [
+        (g["name"], g["free_memory_mib"], g["temperature_c"], g["power_w"]) for g in beat["gpus"]
     ]
+    assert readings == [("Test Card", 20_480, 61, None), ("Old Card", 20_480, 61, 180.5)]
 
 
 def test_a_member_with_no_machine_uses_the_pool_at_a_loopback_port_that_lasts(host, computer):
