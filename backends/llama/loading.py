@@ -25,18 +25,22 @@ def load_engine(load: Load) -> tuple[LlamaEngine, str]:
     if load.cache_tokens is not None:
         size = CacheSize(load.cache_tokens, size.slots)
 
-    model = _open_model(load.paths, list(gpus) if on_gpu else [])
+    # A CPU decodes small batches faster from a copy of the weights than from the mapped file.
+    copy = not on_gpu and free_bytes >= 2 * least_memory_bytes(load.variant)
+    model = _open_model(load.paths, list(gpus) if on_gpu else [], copy)
     engine = LlamaEngine(model, _open_context(model, size, load.threads), load.context_tokens)
     _try_out(engine, load.vocab_size)
     return engine, one_line(", ".join(device.name for device in devices))
 
 
-def _open_model(paths: list[bytes], gpu_handles: list[int]) -> llama_cpp.llama_model_p:
+def _open_model(paths: list[bytes], gpu_handles: list[int], copy: bool) -> llama_cpp.llama_model_p:
     params = llama_cpp.llama_model_default_params()
     # Given no list, llama.cpp would use every GPU that it finds.
     handles = (ctypes.c_void_p * (len(gpu_handles) + 1))(*gpu_handles)
     params.devices = ctypes.addressof(handles)
     params.n_gpu_layers = -1 if gpu_handles else 0
+    if copy:
+        params.load_mode = llama_cpp.LLAMA_LOAD_MODE_NONE
     array = (ctypes.c_char_p * len(paths))(*paths)
     model = llama_cpp.llama_model_load_from_splits(array, len(paths), params)
     if not model:
