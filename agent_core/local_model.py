@@ -100,8 +100,10 @@ class LocalModel:
                 await self._around.fetch(self)
                 while await self._load_and_serve():
                     failures = 0
-            except (LendwattError, OSError) as error:
-                self._hold(Holding.UNUSABLE, str(error))
+            except Exception as error:  # whatever it was, the machine must not look ready
+                known = isinstance(error, LendwattError)
+                problem = str(error) if known else f"{self.manifest.name} failed: {error!r}."
+                self._hold(Holding.UNUSABLE, problem)
             finally:
                 self._hand_back(Outcome.RETURNED, self.detail)
             if self.holding is Holding.UNUSABLE:

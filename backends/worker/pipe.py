@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+from pathlib import Path
 from queue import SimpleQueue
 
 from backends.worker import messages
@@ -14,6 +15,9 @@ class Pipe:
         # Native code may print, and must not do so into the message stream.
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
         self._in = os.fdopen(os.dup(sys.stdin.fileno()), "rb")
+        # On Windows, a library that touches standard input would block behind the reading thread.
+        with Path(os.devnull).open("rb") as nothing:
+            os.dup2(nothing.fileno(), sys.stdin.fileno())
         self.inbox: SimpleQueue[messages.ToWorker] = SimpleQueue()
         threading.Thread(target=self._read, daemon=True).start()
 

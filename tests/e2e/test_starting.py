@@ -63,6 +63,17 @@ def test_ctrl_c_leaves_no_process_and_a_streaming_client_is_told(computer):
     assert host.json("status")["state"] == "stopped"
 
 
+def test_ctrl_c_ends_a_download_that_hangs(computer):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        host = computer("host", None, HF_ENDPOINT=f"http://127.0.0.1:{silent.getsockname()[1]}")
+        starting = host.start("up", "--port", 0, "--model", "smollm2-135m")
+        silent.settimeout(60)
+        with silent.accept()[0]:
+            assert starting.ctrl_c() == 130
+    assert "Traceback" not in starting.stderr
+    assert not any(path.is_dir() for path in (host.home / "models" / "partial").iterdir())
+
+
 def test_a_killed_agent_takes_its_worker_with_it(computer, tiny_gguf):
     host = computer("host")
     pool = host.host(model=tiny_gguf)
