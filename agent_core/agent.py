@@ -60,7 +60,7 @@ class Agent:
                 try:
                     await self._connect_and_serve()
                 except Unreachable as error:
-                    if self._contact.invite_secret is not None and self._welcome is None:
+                    if self._contact.invite_secret is not None:
                         raise
                     if str(error) != self._offline_reason:
                         log.warning("%s Trying again.", error)

@@ -1,5 +1,7 @@
 """Which pool a command talks to: the one that this home runs, or else the one that it joined."""
 
+from urllib.parse import quote
+
 from agent_core.home import Home
 from agent_core.pool.client import PoolClient
 from agent_core.pool.membership import MembershipFile
@@ -30,3 +32,8 @@ def reach_pool(home: Home) -> PoolClient:
         "No pool is running here, so start one with `lendwatt up` or join one with "
         "`lendwatt join INVITE`."
     )
+
+
+def admin_path(collection: str, name: str) -> str:
+    """The route of one member, machine, key, invite or model, whatever its name contains."""
+    return f"/admin/{collection}/{quote(name, safe='')}"

@@ -160,8 +160,9 @@ class Coordinator:
             self.disconnect(link, "the pool stopped")
 
     def _announce_models(self) -> None:
+        models = Models(self.shelf.manifests)
         for link in self._links.values():
-            link.outbox.put_nowait(Models(self.shelf.manifests))
+            link.outbox.put_nowait(models)
 
 
 def now() -> int:

@@ -20,7 +20,6 @@ from agent_core.models.llama_layout import (
     LlamaConfig,
     Tensor,
     llama3_rope_divisors,
-    read_config,
     rotary_row_order,
     tensors_of,
 )
@@ -32,8 +31,9 @@ _ROWS_AT_ONCE = 4096  # bounds the float32 copies of a large embedding table
 _METADATA_ROOM_BYTES = 32 * 1024 * 1024
 
 
-def convert(folder: ModelFolder, language: Language, target: Path, reporter: Reporter) -> None:
-    config = read_config(folder.config)
+def convert(
+    folder: ModelFolder, config: LlamaConfig, language: Language, target: Path, reporter: Reporter
+) -> None:
     tensors = list(tensors_of(config))
     total_bytes = sum(_stored_bytes(tensor) for tensor in tensors)
     require_space(target.parent, total_bytes + _METADATA_ROOM_BYTES)

@@ -12,7 +12,7 @@ from agent_core.models.convert import convert
 from agent_core.models.folder import TEXT_FILES, ModelFolder, is_weight_file
 from agent_core.models.gguf_header import Metadata, read_metadata
 from agent_core.models.language import Language, spellings
-from agent_core.models.llama_layout import read_config
+from agent_core.models.llama_layout import LlamaConfig, read_config
 from agent_core.models.problems import BadModel, damaged
 from agent_core.models.store import ModelStore
 from agent_core.reporter import Reporter
@@ -34,7 +34,8 @@ class Importer:
             names = [file.name for file in path.iterdir()]
             chosen = choose_gguf(names, None)
             if chosen is None:
-                return self._from_folder(ModelFolder(path))
+                folder = ModelFolder(path)
+                return self._from_folder(folder, read_config(folder.config), folder.language())
             path /= chosen
         parts = gguf_model.parts_of(path)
         if missing := [part for part in parts if not part.exists()]:
@@ -48,13 +49,12 @@ class Importer:
             # The small files come first: they may show that the weights are of no use.
             self._download([listed[name] for name in TEXT_FILES if name in listed])
             folder = ModelFolder(self.workspace)
-            read_config(folder.config)
-            folder.language()
+            config, language = read_config(folder.config), folder.language()
             weights = [item for name, item in listed.items() if is_weight_file(name)]
             self._download(weights)
             for item in weights:
                 self._check(item, self.store.hash_of(self.workspace / item.file.path))
-            return self._from_folder(ModelFolder(self.workspace))
+            return self._from_folder(ModelFolder(self.workspace), config, language)
 
         names = [str(part) for part in gguf_model.parts_of(PurePosixPath(chosen))]
         if not all(name in listed for name in names):
@@ -93,11 +93,11 @@ class Importer:
         language = gguf_model.language_of(metadata)
         return self._manifest(language, metadata, tuple(keep(part) for part in parts))
 
-    def _from_folder(self, folder: ModelFolder) -> Manifest:
-        read_config(folder.config)
-        language = folder.language()
+    def _from_folder(
+        self, folder: ModelFolder, config: LlamaConfig, language: Language
+    ) -> Manifest:
         target = self.workspace / "converted.gguf"
-        convert(folder, language, target, self.reporter)
+        convert(folder, config, language, target, self.reporter)
         metadata = read_metadata(target)
         return self._manifest(language, metadata, (self._keep(target),))
 

@@ -52,19 +52,15 @@ class ModelStore:
 
     def add_in_place(self, path: Path) -> WeightFile:
         """Use somebody's own file where it lies."""
-        stamp = self._stamp(path)
-        sha256 = self.hash_of(path)
-        write_private(self._record(sha256), msgspec.json.encode(stamp))
-        return WeightFile(sha256, stamp.size_bytes)
+        stamp = self._stamp(path)  # before hashing, so that a change meanwhile is noticed later
+        return self._vouch(self.hash_of(path), stamp)
 
     def move_in(self, path: Path, sha256: str) -> WeightFile:
         """Take over a workspace's file, whose hash `hash_of` has just given."""
         target = self.root / "files" / (sha256 + path.suffix)
         target.parent.mkdir(exist_ok=True)
         path.replace(target)
-        stamp = self._stamp(target)
-        write_private(self._record(sha256), msgspec.json.encode(stamp))
-        return WeightFile(sha256, stamp.size_bytes)
+        return self._vouch(sha256, self._stamp(target))
 
     @contextmanager
     def workspace(self, key: str) -> Iterator[Path]:
@@ -97,6 +93,10 @@ class ModelStore:
         except (OSError, msgspec.DecodeError):
             return None
         return manifest if self.holds(manifest) and self.locate(manifest.tokenizer_sha256) else None
+
+    def _vouch(self, sha256: str, stamp: _Verified) -> WeightFile:
+        write_private(self._record(sha256), msgspec.json.encode(stamp))
+        return WeightFile(sha256, stamp.size_bytes)
 
     def _record(self, sha256: str) -> Path:
         return self.root / "verified" / f"{sha256}.json"

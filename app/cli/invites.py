@@ -1,11 +1,10 @@
 """`invite`."""
 
 from argparse import Namespace
-from urllib.parse import quote
 
 from agent_core.home import Home
 from app.cli.terminal import Terminal, local_time, program, table
-from app.reach import own_pool, reach_pool
+from app.reach import admin_path, own_pool, reach_pool
 from protocol.admin import InviteInfo, IssuedInvite, NewInvite
 
 _TRUST_QUESTION = (
@@ -22,7 +21,7 @@ def invite(args: Namespace, home: Home, terminal: Terminal) -> None:
     operated = own_pool(home)
     pool = operated or reach_pool(home)
     if args.revoke:
-        revoked = pool.call("DELETE", f"/admin/invites/{quote(args.revoke, safe='')}", InviteInfo)
+        revoked = pool.call("DELETE", admin_path("invites", args.revoke), InviteInfo)
         terminal.result(revoked, "The invite no longer works.")
     elif args.list:
         found = pool.call("GET", "/admin/invites", list[InviteInfo])

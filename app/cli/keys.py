@@ -1,11 +1,10 @@
 """`keys`."""
 
 from argparse import Namespace
-from urllib.parse import quote
 
 from agent_core.home import Home
 from app.cli.terminal import Terminal, local_time, table
-from app.reach import reach_pool
+from app.reach import admin_path, reach_pool
 from protocol.admin import IssuedKey, KeyInfo, NewKey
 
 
@@ -24,5 +23,5 @@ def create(args: Namespace, home: Home, terminal: Terminal) -> None:
 
 
 def revoke(args: Namespace, home: Home, terminal: Terminal) -> None:
-    key = reach_pool(home).call("DELETE", f"/admin/keys/{quote(args.key, safe='')}", KeyInfo)
+    key = reach_pool(home).call("DELETE", admin_path("keys", args.key), KeyInfo)
     terminal.result(key, f"The key {args.key} no longer works.")

@@ -1,11 +1,10 @@
 """`members`."""
 
 from argparse import Namespace
-from urllib.parse import quote
 
 from agent_core.home import Home
 from app.cli.terminal import Terminal, local_time, table
-from app.reach import reach_pool
+from app.reach import admin_path, reach_pool
 from protocol.admin import MachineEvent, MachineInfo, MemberInfo
 
 _HEADINGS = ("MEMBER", "MACHINE", "ID", "TRUSTED", "STATE", "ANSWERS", "TOKENS")
@@ -23,23 +22,21 @@ def show(args: Namespace, home: Home, terminal: Terminal) -> None:
 
 
 def remove(args: Namespace, home: Home, terminal: Terminal) -> None:
-    reply = reach_pool(home).call("DELETE", f"/admin/members/{quote(args.member, safe='')}", dict)
+    reply = reach_pool(home).call("DELETE", admin_path("members", args.member), dict)
     terminal.result(reply, f"{args.member} is removed, with its keys and machines.")
 
 
 def remove_machine(args: Namespace, home: Home, terminal: Terminal) -> None:
-    reply = reach_pool(home).call("DELETE", _machine_path(args), dict)
+    reply = reach_pool(home).call("DELETE", admin_path("machines", args.machine), dict)
     terminal.result(reply, f"{args.machine} is removed, with the keys that came from it.")
 
 
 def history(args: Namespace, home: Home, terminal: Terminal) -> None:
-    events = reach_pool(home).call("GET", f"{_machine_path(args)}/history", list[MachineEvent])
+    events = reach_pool(home).call(
+        "GET", admin_path("machines", args.machine) + "/history", list[MachineEvent]
+    )
     rows = [(local_time(event.at), event.kind, event.detail) for event in events]
     terminal.result({"events": events}, table(("TIME", "EVENT", "DETAIL"), rows))
-
-
-def _machine_path(args: Namespace) -> str:
-    return f"/admin/machines/{quote(args.machine, safe='')}"
 
 
 def _cells(machine: MachineInfo) -> list[object]:

@@ -1,7 +1,6 @@
 """`models`."""
 
 from argparse import Namespace
-from urllib.parse import quote
 
 import msgspec
 
@@ -11,7 +10,7 @@ from agent_core.models.catalog import catalog
 from agent_core.models.prepare import prepare
 from agent_core.models.store import ModelStore
 from app.cli.terminal import Terminal, table
-from app.reach import own_pool, reach_pool
+from app.reach import admin_path, own_pool, reach_pool
 from protocol.errors import LendwattError
 
 
@@ -55,5 +54,5 @@ def add(args: Namespace, home: Home, terminal: Terminal) -> None:
 
 
 def remove(args: Namespace, home: Home, terminal: Terminal) -> None:
-    reply = reach_pool(home).call("DELETE", f"/admin/models/{quote(args.model, safe='')}", dict)
+    reply = reach_pool(home).call("DELETE", admin_path("models", args.model), dict)
     terminal.result(reply, f"The pool no longer serves {args.model}; its files stay in the store.")

@@ -10,8 +10,9 @@ from protocol.admin import MachineInfo, MemberInfo, Scope
 from protocol.handshake import Credentials
 from protocol.heartbeat import Heartbeat
 from server.errors import RequestError
-from server.storage import history, invites, keys, schema
+from server.storage import history, invites, keys
 from server.storage import members as member_queries
+from server.storage.revocation import revoke_all
 from server.storage.schema import machines, members, new_id, segments
 
 REMOVED = "This computer was removed from the pool, so ask its operator for a new invite."
@@ -93,9 +94,7 @@ def remove(db: Connection, machine_id: str, now: int) -> None:
     this = update(machines).where(machines.c.id == machine_id, _LIVE)
     if db.execute(this.values(removed_at=now)).rowcount:
         history.note(db, machine_id, now, "removed")
-    for table in (schema.api_keys, schema.invites):
-        live = (table.c.machine_id == machine_id) & table.c.revoked_at.is_(None)
-        db.execute(update(table).where(live).values(revoked_at=now))
+    revoke_all(db, "machine_id", machine_id, now)
 
 
 def by_member(

@@ -7,7 +7,8 @@ from sqlalchemy import Connection, insert, or_, select, update
 
 from protocol.fields import MAX_NAME_CHARS
 from server.errors import RequestError
-from server.storage.schema import api_keys, invites, members, new_id
+from server.storage.revocation import revoke_all
+from server.storage.schema import members, new_id
 
 OPERATOR_NAME = "operator"
 
@@ -62,6 +63,4 @@ def remove(db: Connection, member_id: str, now: int) -> None:
     if member_id == operator_id(db, now):
         raise RequestError(400, "The operator cannot be removed, so remove a machine instead.")
     db.execute(update(members).where(members.c.id == member_id).values(handle=None, removed_at=now))
-    for table in (api_keys, invites):
-        live = (table.c.member_id == member_id) & table.c.revoked_at.is_(None)
-        db.execute(update(table).where(live).values(revoked_at=now))
+    revoke_all(db, "member_id", member_id, now)
