@@ -149,7 +149,7 @@ class Coordinator:
             if link := self.roster.links.get(machine_id):
                 self.roster.disconnect(link, "removed", Refusal(machines.REMOVED, permanent=True))
         in_use = {answer.account.key_id for answer in self.relay.answers if not answer.wants.pin}
-        dead = in_use - await self.database.run(keys.live_ids, in_use)
+        dead = in_use - await self.database.read_in_order(keys.live_ids, in_use)
         error = RequestError(401, "The API key was revoked.", code="invalid_api_key")
         for answer in self.relay.answers:
             if answer.account.key_id in dead:
@@ -195,7 +195,7 @@ class Coordinator:
             tasks.create_task(keep_writing())
             while True:
                 await asyncio.sleep(TICK_S)
-                self.relay.tick(time.monotonic())
+                self.relay.tick(time.monotonic(), self.lead.held)
                 self.audits.tick()
                 self.recall.expire(time.monotonic())
 

@@ -19,7 +19,6 @@ from server.routing.answer import Answer, Finish
 from server.routing.choice import can_run
 from server.routing.relay import Relay
 from server.routing.wants import Trust
-from server.storage import usage
 
 _REPRICE_EVERY_S = 1.0
 
@@ -70,11 +69,6 @@ class Desk:
     async def confirm_limits(self, answer: Answer) -> None:
         """As `check_limits`, but never for what is only out of date."""
         self.check_limits(answer)
-
-    async def reload(self) -> None:
-        """The terms and the limits, which another coordinator may have changed."""
-        await self._bookkeeper.reload()
-        self.limiter.limits = await self._bookkeeper.transact(lambda db: ((), usage.limits(db)))
 
     def queue(
         self, answer: Answer, others: Sequence[Answer] = (), anyway: bool = False

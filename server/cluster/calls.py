@@ -18,6 +18,8 @@ from server.errors import RequestError
 
 ALL_ANSWER_S = 5.0
 
+_NO_ANSWER = "Another of the pool's coordinators did not answer, so try again soon."
+
 Q = TypeVar("Q")
 A = TypeVar("A")
 
@@ -32,8 +34,7 @@ class Subject(Generic[Q, A]):
 
 
 class Unanswered(RequestError):
-    def __init__(self) -> None:
-        message = "Another of the pool's coordinators did not answer, so try again soon."
+    def __init__(self, message: str = _NO_ANSWER) -> None:
         super().__init__(503, message, code="coordinator_unreachable")
 
 

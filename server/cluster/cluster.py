@@ -71,7 +71,7 @@ class Cluster(Peers):
         coordinator.bookkeeper.books.paid_for = SharedPrompts(mesh)
         self._hosting.close = self._close_link
         coordinator.roster.host = coordinator.hearer = self._hosting
-        coordinator.peers, relay.places_models = self, False
+        coordinator.peers = self
 
     @contextlib.asynccontextmanager
     async def joined(self) -> AsyncIterator[None]:
@@ -125,28 +125,16 @@ class Cluster(Peers):
         return bool(self.app.serving or (is_last_home and self._loads.others_have_answers))
 
     def addresses(self) -> list[Address]:
-        return [
-            Address.parse(url) for standing in self._standings.staying for url in standing.addresses
-        ]
+        staying = self._standings.staying.values()
+        return [Address.parse(url) for standing in staying for url in standing.addresses]
 
     def out_of_touch(self) -> int:
         return len(self._standings.missing(self._seat.others))
 
     def describe(self, own: CoordinatorInfo) -> list[CoordinatorInfo]:
         machines = Counter(mirror.home for mirror in self._mirrors.by_id.values())
-        others = [
-            CoordinatorInfo(
-                id=peer,
-                this=False,
-                leads=standing.leads,
-                draining=standing.draining,
-                machines=machines[peer],
-                addresses=standing.addresses,
-            )
-            for peer, standing in self._standings.others.items()
-        ]
-        own = replace(own, id=self._seat.id)
-        return sorted([own, *others], key=lambda each: each.id)
+        every = [replace(own, id=self._seat.id), *self._standings.describe(machines)]
+        return sorted(every, key=lambda each: each.id)
 
     async def spread_change(self) -> None:
         await self._refresh.spread()
@@ -155,8 +143,8 @@ class Cluster(Peers):
         await self._conversations.recollect(turn_ids, key_id)
 
     async def bequeath_conversations(self) -> None:
-        if heirs := [peer for peer, each in self._standings.others.items() if not each.draining]:
-            await self._conversations.bequeath(heirs[0])
+        if heir := next(iter(self._standings.staying), None):
+            await self._conversations.bequeath(heir)
 
     async def turns_of(self, member_id: str) -> list[str]:
         return await self._conversations.ids_of(member_id)

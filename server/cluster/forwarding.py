@@ -36,6 +36,8 @@ _OF_SCOPE = (
 )
 _POLL_S = 0.05
 _IDLE_WITHIN_S = 5.0
+_LEAD_MOVED = "The pool's leading coordinator changed during this request, so send it again."
+_NO_LEADER = "This needs the pool's leading coordinator, which is out of reach, so check NATS."
 
 _SERVE = Subject("serve", tuple[int, dict[str, Any]], bool)
 _RECEIVE = Subject("receive", int, dict[str, Any])
@@ -43,7 +45,9 @@ _SEND = Subject("send", tuple[int, dict[str, Any]], bool)
 
 
 @dataclass(slots=True)
-class _Exchange:
+class _Passed:
+    """A request that the leader has been offered."""
+
     receive: Receive
     send: Send
     has_begun: bool = False  # its reply
@@ -60,7 +64,7 @@ class Forwarding:
         self.serving: set[asyncio.Future[None]] = set()
         self._calls, self._app, self._has_lead, self._leader = calls, app, leads, leader
         self._is_closing = self._is_closed = False
-        self._open: dict[int, _Exchange] = {}
+        self._open: dict[int, _Passed] = {}
         self._numbers = itertools.count()
         calls.answer(_SERVE, self._serve)
         calls.answer(_RECEIVE, self._receive)
@@ -85,7 +89,7 @@ class Forwarding:
         async def receive_in_time() -> Message:
             message = await receive()
             if self._is_closed and message.get("body"):
-                raise _lead_moved()
+                raise Unanswered(_LEAD_MOVED)
             return message
 
         self.serving.add(ended := asyncio.Future[None]())
@@ -96,29 +100,29 @@ class Forwarding:
             ended.set_result(None)
 
     async def _forward(self, scope: Scope, receive: Receive, send: Send) -> None:
-        exchange, loop = _Exchange(receive, send), asyncio.get_running_loop()
+        passed, loop = _Passed(receive, send), asyncio.get_running_loop()
         until_s = loop.time() + LEADER_WITHIN_S
         try:
             while not self._leads():
                 leader = self._leader()
-                if leader is not None and await self._offer(leader, scope, exchange):
+                if leader is not None and await self._offer(leader, scope, passed):
                     return
                 if loop.time() >= until_s:
-                    raise _no_leader()
+                    raise Unanswered(_NO_LEADER)
                 await asyncio.sleep(_POLL_S)
         except RequestError as error:
-            if not exchange.has_begun:  # otherwise the server cuts the reply short
+            if not passed.has_begun:  # otherwise the server cuts the reply short
                 await error_response(error)(scope, receive, send)
             return
         await self._run(scope, receive, send)
 
-    async def _offer(self, leader: str, scope: Scope, exchange: _Exchange) -> bool:
+    async def _offer(self, leader: str, scope: Scope, passed: _Passed) -> bool:
         """Return False if the next leader may have it: nothing was done, or it only looks."""
-        self._open[number := next(self._numbers)] = exchange
+        self._open[number := next(self._numbers)] = passed
         try:
             return await self._calls.ask(leader, _SERVE, (number, {k: scope[k] for k in _OF_SCOPE}))
         except Unanswered:
-            if scope["method"] != "GET" or exchange.has_begun or self._leader() == leader:
+            if scope["method"] != "GET" or passed.has_begun or self._leader() == leader:
                 raise
             return False
         finally:
@@ -143,25 +147,15 @@ class Forwarding:
         return True
 
     async def _receive(self, _peer: str, number: int) -> dict[str, Any]:
-        return dict(await self._exchange(number).receive())
+        return dict(await self._passed(number).receive())
 
     async def _send(self, _peer: str, given: tuple[int, dict[str, Any]]) -> bool:
-        exchange = self._exchange(given[0])
-        exchange.has_begun = True
-        await exchange.send(given[1])
+        passed = self._passed(given[0])
+        passed.has_begun = True
+        await passed.send(given[1])
         return True
 
-    def _exchange(self, number: int) -> _Exchange:
+    def _passed(self, number: int) -> _Passed:
         if number not in self._open:
             raise Unanswered
         return self._open[number]
-
-
-def _lead_moved() -> RequestError:
-    message = "The pool's leading coordinator changed during this request, so send it again."
-    return RequestError(503, message, code="coordinator_unreachable")
-
-
-def _no_leader() -> RequestError:
-    message = "This needs the pool's leading coordinator, which is out of reach, so check NATS."
-    return RequestError(503, message, code="coordinator_unreachable")

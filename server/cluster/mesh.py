@@ -1,7 +1,6 @@
 """The other coordinators that are in touch, and typed messages to and from them. It is pure."""
 
 import logging
-import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -9,13 +8,13 @@ import msgspec
 
 from server.cluster.channel import Channel, Packet
 from server.cluster.messages import Goodbye, Message
+from server.routing.lapse import Ticks
 
 EVERYONE = "all"
 SILENT_PEER_S = 3.0
 QUIET_PEER_S = 0.75  # it speaks four times a second
 
 _FORGOTTEN_S = 60.0
-_OWN_LAPSE_S = 1.5
 _BEACON = Packet(epoch=0)
 
 M = TypeVar("M")
@@ -37,7 +36,7 @@ class Mesh:
         self.on_outgoing: Callable[[], None] = lambda: None
         self._channels: dict[str, Channel] = {}
         self._handlers: dict[type, Callable[[str, Any], None]] = {}
-        self._ticked_s = math.inf
+        self._ticks = Ticks()
         self._beacon_due, self._has_left = True, False
         self.handle(Goodbye, lambda peer, _: self._part(peer, "has stopped"))
 
@@ -88,10 +87,10 @@ class Mesh:
         self.on_outgoing()
 
     def tick(self) -> None:
-        lapse_s, self._ticked_s = self.now_s - self._ticked_s, self.now_s
+        has_lapsed = self._ticks.ends_lapse(self.now_s)
         for peer, channel in list(self._channels.items()):
             channel.owes_word = True
-            if lapse_s > _OWN_LAPSE_S:  # it was not silent: nobody was listening
+            if has_lapsed:
                 channel.heard_s = self.now_s
             silent_s = self.now_s - channel.heard_s
             if channel.is_open and silent_s >= SILENT_PEER_S:

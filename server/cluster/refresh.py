@@ -12,9 +12,13 @@ from collections.abc import Awaitable, Callable, Sequence
 from protocol.errors import LendwattError
 from protocol.handshake import Models
 from protocol.orders import BlockedDriver, Blocklist
+from protocol.terms import Terms
 from server.cluster.calls import Calls, Subject
 from server.coordinator import Coordinator, now
-from server.storage import actions, approval, drivers
+from server.ledger.books import Books
+from server.limits.limiter import Limiter
+from server.storage import actions, approval, drivers, settings, usage
+from server.storage.database import Database
 
 LOOK_EVERY_S = 1.0
 ANYWAY_EVERY_S = 30.0  # a coordinator may die between a change and its line in that log
@@ -66,18 +70,20 @@ class Refresh:
         async with self._running:
             self._next, coordinator = None, self._coordinator
             last = await coordinator.database.read(actions.last_id)
-            coordinator.doorkeeper.forget()  # without waiting for the turn to write
+            coordinator.doorkeeper.forget()  # without waiting for a commit that is under way
             await coordinator.enforce_removals(await self._take_up_machines())
             await self._take_up_models()
-            for reload in (coordinator.desk.reload, coordinator.screen.reload, *self._also):
+            books, limiter = coordinator.bookkeeper.books, coordinator.desk.limiter
+            await take_up_terms(coordinator.database, books, limiter)
+            for reload in (coordinator.screen.reload, *self._also):
                 await reload()
             self._last_action, self._due_s = last, time.monotonic() + ANYWAY_EVERY_S
 
     async def _take_up_machines(self) -> list[str]:
         """Return those that were removed."""
         coordinator, roster = self._coordinator, self._coordinator.roster
-        # In turn with admissions, so that each link was either here before or is of after.
-        marks, blocked = await coordinator.database.run(
+        # In order with admissions, so that each link was either here before or is of after.
+        marks, blocked = await coordinator.database.read_in_order(
             lambda db: (approval.unusual(db, now()), drivers.listing(db))
         )
         for machine_id in roster.links:
@@ -85,7 +91,7 @@ class Refresh:
             roster.mark(machine_id, trusted=its.trusted, approved=its.approved, drained=its.drained)
         if blocked != self._blocked:
             self._blocked = blocked
-            coordinator.roster.tell_everyone(Blocklist(blocked))
+            roster.tell_everyone(Blocklist(blocked))
         return [machine_id for machine_id, its in marks.items() if its.removed]
 
     async def _take_up_models(self) -> None:
@@ -103,3 +109,10 @@ class Refresh:
         await self.now()
         await self._coordinator.let_go_of(member_id)
         return True
+
+
+async def take_up_terms(database: Database, books: Books, limiter: Limiter) -> None:
+    terms, limiter.limits = await database.read_in_order(
+        lambda db: (settings.read(db, settings.TERMS, Terms), usage.limits(db))
+    )
+    books.terms = terms or books.terms

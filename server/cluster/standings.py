@@ -1,5 +1,8 @@
 """Who leads, who is stopping, and where each can be reached. It is pure."""
 
+from collections.abc import Mapping
+
+from protocol.coordinators import CoordinatorInfo
 from server.cluster.mesh import Mesh
 from server.cluster.messages import Standing
 
@@ -20,8 +23,21 @@ class Standings:
             self._mesh.tell_all(own)
 
     @property
-    def staying(self) -> list[Standing]:
-        return [each for each in self.others.values() if not each.draining]
+    def staying(self) -> dict[str, Standing]:
+        return {peer: each for peer, each in self.others.items() if not each.draining}
+
+    def describe(self, machines: Mapping[str, int]) -> list[CoordinatorInfo]:
+        return [
+            CoordinatorInfo(
+                id=peer,
+                this=False,
+                leads=standing.leads,
+                draining=standing.draining,
+                machines=machines[peer],
+                addresses=standing.addresses,
+            )
+            for peer, standing in self.others.items()
+        ]
 
     def missing(self, seated: set[str]) -> set[str]:
         """Those that are out of touch, and not known to be stopping."""

@@ -27,14 +27,12 @@ class Succession:
             await part.reload()
         self.led_since_s = await coordinator.database.read(marks.now_s)
         await coordinator.audits.take_over()
-        coordinator.relay.places_models = True
         coordinator.lead.take()
         log.info("This coordinator now leads the pool.")
 
     async def hand_over(self) -> None:
         coordinator = self._coordinator
         await coordinator.lead.give_up()
-        coordinator.relay.places_models = False
         coordinator.audits.follow(self._duties)
         await coordinator.bookkeeper.flush()
         await coordinator.write_everything()

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from sqlalchemy import ColumnElement, Table, select
+from sqlalchemy import ColumnElement, Table, func, select
 
 from server.storage import (
     access_schema,
@@ -76,6 +76,15 @@ def _postings_of(member_id: str) -> Rows:
     return books.postings.c.number.in_(theirs)
 
 
+def _gauges_ended(before: int) -> Rows:
+    """The latest turn's stay, since the next is numbered from them."""
+    gauges, keys, members = cluster_schema.gauges.c, schema.api_keys.c, schema.members.c
+    revoked = gauges.name.in_(select(keys.id).where(keys.revoked_at < before))
+    removed = gauges.name.in_(select(members.id).where(members.removed_at < before))
+    latest = select(func.max(gauges.turn)).correlate(None).scalar_subquery()
+    return (revoked | removed) & (gauges.turn < latest)
+
+
 def _ledger(table: Table, whose: Whose) -> Treatment:
     return Treatment(table, Stays.FOR_GOOD, Personal(whose, Erasing.KEEPS))
 
@@ -95,8 +104,13 @@ TREATMENTS = (
     ),
     *(
         Treatment(table, Stays.BY_ITS_OWN_RULE, None, copied=Copied.NEVER)
-        for table in cluster_schema.TABLES
+        for table in (
+            cluster_schema.coordinators,
+            cluster_schema.commit_marks,
+            cluster_schema.pool_key,
+        )
     ),
+    Treatment(cluster_schema.gauges, _gauges_ended, None, copied=Copied.NEVER),
     Treatment(
         schema.members,
         Stays.FOR_GOOD,

@@ -122,11 +122,6 @@ class Bookkeeper:
 
         return await asyncio.shield(run())
 
-    async def reload(self) -> None:
-        """The terms, which another coordinator may have changed."""
-        terms = await self._database.run(settings.read, settings.TERMS, Terms)
-        self.books.terms = terms or self.books.terms
-
     async def flush(self) -> None:
         """Wait for the answers that have ended so far."""
         if self._unwritten:

@@ -1,6 +1,5 @@
 """Carries answers to machines and their tokens back. Messages and the time in, messages out."""
 
-import math
 from collections.abc import Callable, Iterable
 
 from protocol.admin import Strategy
@@ -16,6 +15,7 @@ from server.routing.attempt import Attempt
 from server.routing.dispatcher import Dispatcher
 from server.routing.explanation import why_idle
 from server.routing.fleet import Fleet
+from server.routing.lapse import Ticks
 from server.routing.machine import Machine
 from server.routing.overseer import Overseer
 from server.routing.progress import note_frame
@@ -24,7 +24,6 @@ from server.routing.results import Results
 TICK_S = 0.25
 
 _ROUND_S = 1.0
-_OWN_LAPSE_S = 1.5
 
 
 class Relay:
@@ -37,10 +36,9 @@ class Relay:
         self.fleet = Fleet()
         self.dispatcher = Dispatcher(self.fleet, strategy, on_settled, first_attempt)
         self.refusal: RequestError | None = None  # for every new answer, while the pool drains
-        self.places_models = True  # of several coordinators, only one does
         self._overseer = Overseer(self.fleet, self.dispatcher)
         self._results = Results(self.fleet, self.dispatcher, self._overseer)
-        self._ticked_s = math.inf
+        self._ticks = Ticks()
         self._round_due_s = self._placement_due_s = 0.0
 
     @property
@@ -161,10 +159,9 @@ class Relay:
     def why_idle(self, machine: Machine, now_s: float) -> str:
         return why_idle(machine, self.fleet, self.dispatcher.demands.values(), now_s)
 
-    def tick(self, now_s: float) -> None:
-        """Call this every `TICK_S`."""
-        lapse_s, self._ticked_s = now_s - self._ticked_s, now_s
-        if lapse_s > _OWN_LAPSE_S:  # the machines were not silent: nobody was listening
+    def tick(self, now_s: float, leads: bool = True) -> None:
+        """Call this every `TICK_S`. Of several coordinators, only the leader places models."""
+        if self._ticks.ends_lapse(now_s):
             for lane in self.fleet.busy:
                 lane.advanced_s = lane.machine.heard_s = now_s
         if self._overseer.check_liveness(now_s):
@@ -177,12 +174,12 @@ class Relay:
             self.dispatcher.dispatch(now_s, thorough=True)
         if now_s >= self._placement_due_s:
             self._placement_due_s = now_s + placement.PLACE_EVERY_S
-            self._place_models(now_s)
+            self._place_models(now_s, leads)
 
-    def _place_models(self, now_s: float) -> None:
+    def _place_models(self, now_s: float, leads: bool) -> None:
         self.fleet.notice_time(now_s)
         demands = self.dispatcher.demands.values()
-        steps = placement.plan(self.fleet, demands, now_s) if self.places_models else []
+        steps = placement.plan(self.fleet, demands, now_s) if leads else []
         for lane, action in steps:
             lane.machine.send(Arrange(lane.state.variant, action))
         for demand in demands:

@@ -32,5 +32,3 @@ gauges = Table(
     Column("turn", BigInteger, nullable=False, index=True),  # in which it last changed
     Column("gauge", LargeBinary, nullable=False),
 )
-
-TABLES = coordinators, commit_marks, pool_key, gauges

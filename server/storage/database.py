@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
@@ -73,12 +74,14 @@ class Database:
         self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """On a snapshot, so that a long query holds up no commit."""
-
-        def look() -> T:
-            with self.transaction(read_only=True) as db:
-                return query(db, *args, **kwargs)
-
+        look = partial(self._look, query, *args, **kwargs)
         return await asyncio.get_running_loop().run_in_executor(self._readers, look)
+
+    async def read_in_order(
+        self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Its result comes before that of any later commit from here. It takes no write lock."""
+        return await self.between_commits(partial(self._look, query, *args, **kwargs))
 
     async def between_commits(self, work: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._thread, work)
@@ -100,6 +103,12 @@ class Database:
         """All migrations in one transaction, with no backup."""
         with self.transaction() as db:
             upgrading.upgrade(db)
+
+    def _look(
+        self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        with self.transaction(read_only=True) as db:
+            return query(db, *args, **kwargs)
 
     def _open(self, place: Path, migrate: bool) -> None:
         is_folder = place.is_dir()

@@ -13,7 +13,7 @@ from server.storage import marks
 from server.storage.bulk import for_each
 from server.storage.cluster_schema import coordinators, gauges
 from server.storage.ledger_schema import answers, entries, postings
-from server.turns.gauges import Gauge, Name
+from server.turns.gauge import Gauge, Name
 
 _GAUGE = msgspec.msgpack.Decoder(Gauge)
 _AFTER = bindparam("after", type_=BigInteger)

@@ -12,7 +12,8 @@ from server.ledger.books import Hold, needs_funds
 from server.limits.limiter import Limiter
 from server.routing.answer import Answer, Finish
 from server.routing.relay import Relay
-from server.turns.gauges import Name, names_for
+from server.turns.gauge import Name
+from server.turns.gauges import names_for
 from server.turns.keeper import SharedBookkeeper
 
 

@@ -6,63 +6,15 @@ way is kept by coordinator, so that a buried one's part falls away.
 
 import functools
 from collections.abc import Collection, Iterable, Mapping
-from typing import NamedTuple
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from protocol.limits import Subject
 from server.account import Account
 from server.limits.limiter import Limiter
 from server.limits.meter import Bucket, Meter
-from server.turns.claim import NO_CLAIM, Claim
-
-Name = tuple[str, str]  # a `Subject`, and which
-
-
-class Part(Struct, frozen=True, array_like=True):
-    requests: int = 0
-    lines: int = 0
-    tokens: int = 0
-    claim: Claim = NO_CLAIM
-
-    def plus(self, other: "Part") -> "Part":
-        return Part(
-            self.requests + other.requests,
-            self.lines + other.lines,
-            self.tokens + other.tokens,
-            self.claim.plus(other.claim),
-        )
-
-
-class Counts(NamedTuple):
-    day: int
-    day_requests: int
-    day_tokens: int
-    month_requests: int
-    month_tokens: int
-
-    @classmethod
-    def on(cls, m: Meter) -> "Counts":
-        return cls(m.day, m.day_requests, m.day_tokens, m.month_requests, m.month_tokens)
-
-    def as_of(self, day: int) -> "Counts":
-        if day == self.day:
-            return self
-        (meter := Meter(**self._asdict())).turn_to(day)
-        return Counts.on(meter)
-
-
-class Level(NamedTuple):
-    level: float
-    at_s: float  # by the database's clock
-    per_minute: int
-
-
-class Gauge(Struct, frozen=True, array_like=True):
-    counts: Counts
-    levels: tuple[Level | None, ...] = (None, None)
-    parts: dict[str, Part] = {}  # by coordinator
-
+from server.turns.claim import Claim
+from server.turns.gauge import Counts, Gauge, Level, Name, Part
 
 _NO_PART = Part()
 

@@ -28,7 +28,8 @@ from server.storage.news import News, Position
 from server.storage.stored import Stored
 from server.turns.claim import NO_CLAIM, Claim
 from server.turns.funds import SharedBooks
-from server.turns.gauges import Gauge, Gauges, Name
+from server.turns.gauge import Gauge, Name
+from server.turns.gauges import Gauges
 from server.turns.petitions import Petition, Petitions
 
 T = TypeVar("T")

@@ -42,7 +42,7 @@ class MetricsDoor:
         return self.describe()
 
     async def reload(self) -> None:
-        kept = await self._database.run(settings.read, _SETTING, _Kept)
+        kept = await self._database.read_in_order(settings.read, _SETTING, _Kept)
         self._kept = kept or _Kept()
 
     async def _keep(self, kept: _Kept) -> None:

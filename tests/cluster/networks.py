@@ -18,6 +18,7 @@ class Node(Pool):
     def __init__(self, name, first_attempt):
         super().__init__()
         self.name, self.mesh, self.closed, self.skew_ms = name, Mesh(), [], 0
+        self.leads = True
         self.relay = Relay(self.settled.append, first_attempt)
         self.mirrors = Mirrors(self.mesh, self.relay, lambda _: Verdict.CLEAR)
         self.hosting = Hosting(self.mesh, name, self.relay, self.mirrors)
@@ -131,7 +132,7 @@ class Network:
             for node in self.nodes:
                 node.mesh.tick()
                 node.mirrors.tick()
-                node.relay.tick(node.now_s)
+                node.relay.tick(node.now_s, node.leads)
                 if self._ticks % 4 == 0:
                     node.loads.make_round()
             self.deliver()

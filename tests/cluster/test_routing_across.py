@@ -250,7 +250,7 @@ def test_a_batchs_lines_give_way_to_another_coordinators_live_request():
 def test_only_the_leader_places_models_and_it_does_so_for_everybodys_demand():
     network = Network()
     _, other = network.nodes
-    other.relay.places_models = False
+    other.leads = False
     network.connect(other, "warm")
     cold = network.connect(other, "cold", holding=Holding.STORED)
     network.wait(30)

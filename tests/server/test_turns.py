@@ -8,16 +8,20 @@ from dataclasses import replace
 
 import pytest
 from msgspec import structs
+from sqlalchemy import select
 
 from protocol.limits import Limit, Restrictions
 from protocol.money import Economy
 from protocol.terms import Terms
+from server.cluster.refresh import take_up_terms
 from server.errors import RequestError
-from server.ledger.posting import BALANCE, GRANTS, Kind, Purse, transfer
+from server.keeping import retention
+from server.ledger.posting import BALANCE, DAY_S, GRANTS, Kind, Purse, transfer
 from server.limits.limiter import PoolLimits
 from server.routing.answer import Finish
-from server.storage import files, ledger, seats, settings, usage
+from server.storage import files, ledger, members, seats, settings, usage
 from server.storage.batch_schema import files as file_rows
+from server.storage.cluster_schema import gauges
 from tests.server.branches import PRICES, Branch
 
 
@@ -145,11 +149,33 @@ async def test_a_grant_and_a_new_limit_through_one_count_on_the_other(branches):
 
     await a.bookkeeper.change_terms(lambda terms: structs.replace(terms, fee_bps=5))
     await b.database.run(settings.write, usage.LIMITS, PoolLimits(pool={Limit.CONCURRENCY: 1}))
-    await asyncio.gather(a.desk.reload(), b.desk.reload())
+    with a.database.transaction():  # reading them waits for nobody's turn
+        await take_up_terms(b.database, b.books, b.desk.limiter)
+    await take_up_terms(a.database, a.books, a.desk.limiter)
     assert b.books.terms.fee_bps == 5
     assert await refusal_of(a, a.answer()) == "rate_limit_exceeded"
     await b.end(admission)
     await a.desk.confirm_limits(a.answer())
+    assert await a.problems() == await b.problems() == []
+
+
+@on_a_loop
+async def test_the_gauges_of_a_removed_member_go_with_history_but_for_the_latest_turns(branches):
+    a, b = branches(10**9)
+
+    async def holders_left(days):
+        await retention.prune(a.database, days * DAY_S)
+        names = await a.database.read(lambda db: db.scalars(select(gauges.c.name)).all())
+        return set(names) & {gone.key_id, "gone", staying.key_id, "member"}
+
+    gone, staying = a.account("gone"), a.account("member")
+    await a.end(await a.enter(a.answer(gone)))
+    await a.bookkeeper.flush()
+    await a.database.run(members.remove, "gone", 0)
+    assert await holders_left(91) == {gone.key_id, "gone"}
+    await b.end(await b.enter(b.answer(staying)))
+    assert len(await holders_left(89)) == 4
+    assert await holders_left(91) == {staying.key_id, "member"}
     assert await a.problems() == await b.problems() == []
 
 
