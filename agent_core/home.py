@@ -51,6 +51,14 @@ class Home:
         """It names the lock's holder, and means nothing while the lock is free."""
         return self.run / f"{role}.pid"
 
+    def runs(self, role: str) -> bool:
+        from agent_core.models.claims import if_free
+
+        if not self.lock_of(role).exists():
+            return False
+        with if_free(self.lock_of(role)) as free:
+            return not free
+
     @contextmanager
     def only_one(self, role: str) -> Iterator[None]:
         """Be this home's only agent, or its only coordinator. A crash frees the lock."""

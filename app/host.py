@@ -14,7 +14,7 @@ from agent_core.models.tending import tended
 from agent_core.owner.wishes import Wishes, capped_store
 from agent_core.pool.membership import host_name
 from agent_core.reporter import Reporter
-from app import pool_cluster
+from app import pool_cluster, stopping
 from app.pool_life import PoolLife, PoolReady
 from app.pool_models import devices_to_choose_for, models_to_add
 from app.pool_settings import write_settings
@@ -91,6 +91,7 @@ def host_pool(
         )
 
         drain_s = pool_cluster.DRAIN_S if nats and options.drain_s is None else options.drain_s
+        stopping.note_drain(home, drain_s)
         return_free_memory()
         life = PoolLife(home, coordinator, entrance, rig, drain_s)
         run_until_stopped(lambda drain: life.run(new, pinned, on_ready, drain))

@@ -21,7 +21,7 @@ def own_pool(home: Home) -> PoolClient | None:
         route = find_route([Address(LOOPBACK_HOST, settings.port, tls=False)], settings.fingerprint)
     except Unreachable:
         return None
-    if not (api_key := Vault(home).get(OPERATOR_KEY)) and not _runs_a_coordinator(home):
+    if not (api_key := Vault(home).get(OPERATOR_KEY)) and not home.runs("coordinator"):
         return None  # this home has a restored copy, and it is the original that answered
     return PoolClient(route, api_key or "")
 
@@ -46,10 +46,3 @@ def reach_pool(home: Home) -> PoolClient:
 def admin_path(collection: str, name: str) -> str:
     """The route of one member, machine, key, invite or model, whatever its name contains."""
     return f"/admin/{collection}/{quote(name, safe='')}"
-
-
-def _runs_a_coordinator(home: Home) -> bool:
-    from agent_core.models.claims import if_free
-
-    with if_free(home.lock_of("coordinator")) as free:
-        return not free

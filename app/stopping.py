@@ -10,32 +10,40 @@ import psutil
 
 from agent_core.channel import BROKEN
 from agent_core.home import Home
-from agent_core.models.claims import if_free
 from agent_core.threads import in_background
 from app.tray.instance import Knock, deliver
 from protocol.errors import LendwattError
 
 ROLES = ("app", "agent", "coordinator")  # the app first, or it would start its agent again
 
-_PATIENCE_S = 35.0  # answers under way get 30 s to finish
+_TIDYING_S = 5.0
+_PATIENCE_S = 30.0 + _TIDYING_S  # answers under way get 30 s to finish, but for `--drain`
 _KNOCK_S = 5.0
 _POLL_S = 0.05
 
 
 def running(home: Home) -> list[str]:
-    return [role for role in ROLES if _is_held(home, role)]
+    return [role for role in ROLES if home.runs(role)]
+
+
+def note_drain(home: Home, drain_s: float | None) -> None:
+    """For the coordinator to say how long its answers may go on, so that `stop` lets them."""
+    with contextlib.suppress(OSError):  # a full disk
+        (home.run / "drain").write_text(str(drain_s or 0))
 
 
 def stop(home: Home, roles: Sequence[str] = ROLES, patience_s: float = _PATIENCE_S) -> list[str]:
     """Return those of `roles` that were running. They are gone by then, and so are the workers."""
     found = [role for role in running(home) if role in roles]
     workers = _workers(home) if "agent" in found else []
+    coordinator = _holder(home, "coordinator")  # under `up`, it is the agent too
     for role in found:
         if process := _holder(home, role):
+            drain_s = _drain_s(home) if process == coordinator else 0
             with contextlib.suppress(psutil.Error):
                 if not (role == "app" and _knock(home)):
                     process.terminate()
-            _see_off([process], patience_s)
+            _see_off([process], max(patience_s, drain_s and drain_s + _TIDYING_S))
     _see_off(workers, 0)
     if left := [role for role in running(home) if role in roles]:
         raise LendwattError(
@@ -45,15 +53,15 @@ def stop(home: Home, roles: Sequence[str] = ROLES, patience_s: float = _PATIENCE
     return found
 
 
-def _is_held(home: Home, role: str) -> bool:
-    if not home.lock_of(role).exists():
-        return False
-    with if_free(home.lock_of(role)) as free:
-        return not free
+def _drain_s(home: Home) -> float:
+    try:
+        return float((home.run / "drain").read_bytes())
+    except (OSError, ValueError):
+        return 0
 
 
 def _holder(home: Home, role: str) -> psutil.Process | None:
-    if not _is_held(home, role):
+    if not home.runs(role):
         return None
     with contextlib.suppress(OSError, ValueError, psutil.Error):
         process = psutil.Process(int(home.pid_of(role).read_bytes()))

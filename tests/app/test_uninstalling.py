@@ -24,6 +24,19 @@ with Home.from_environment().only_one("agent"):
     time.sleep(60)
 """
 
+DRAINING_POOL = """
+import signal, time
+from agent_core.home import Home
+from app import stopping
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+home = Home.from_environment()
+with home.only_one("coordinator"), home.only_one("agent"):
+    stopping.note_drain(home, 600)
+    print(flush=True)
+    signal.sigwait([signal.SIGTERM])
+    time.sleep(0.3)
+"""
+
 
 @pytest.fixture
 def home(tmp_path, monkeypatch):
@@ -85,6 +98,13 @@ def test_an_agent_that_ignores_the_request_is_ended_with_its_worker(home):
         assert agent.wait(5) == -9
     assert not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE
     assert stopping.stop(home) == []
+
+
+def test_a_pool_is_not_killed_before_its_drain_is_over(home):
+    with subprocess.Popen([sys.executable, "-c", DRAINING_POOL], stdout=subprocess.PIPE) as pool:
+        pool.stdout.readline()
+        assert stopping.stop(home, patience_s=0) == ["agent", "coordinator"]
+        assert pool.wait(5) == 0
 
 
 def test_a_process_that_does_not_hold_the_lock_is_never_signalled(home):
