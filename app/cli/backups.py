@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from agent_core.files import human_size
 from agent_core.home import Home
 from agent_core.pool.client import PoolClient, PoolRefused
-from app.cli.saving import save
+from app.cli.downloading import pieces_of
 from app.cli.terminal import Terminal, local_time, program, table
 from app.reach import admin_path, own_pool, reach_pool
 from app.remote import Afar
@@ -89,7 +89,8 @@ def _through_api(pool: PoolClient, target: Path, batch_files: bool) -> None:
 
 def _download(pool: PoolClient, name: str, target: Path) -> None:
     with disk.appearing(target) as partial:
-        save(pool, admin_path("backups", name) + "/file", partial)
+        with disk.durable(partial) as file:
+            file.writelines(pieces_of(pool, admin_path("backups", name) + "/file"))
         try:
             archive.unpack(partial, archive.read_contents(partial), None)
         except LendwattError:

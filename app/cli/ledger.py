@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO
 
 import msgspec
 from sqlalchemy import Connection, inspect
@@ -19,6 +19,7 @@ from app.reach import own_pool
 from protocol.errors import LendwattError
 from protocol.spreadsheet import BYTE_ORDER_MARK, amount_cell, csv_lines
 from server.errors import RequestError
+from server.keeping import disk
 from server.storage import bills, ledger, seats
 from server.storage.cluster_schema import coordinators
 from server.storage.database import FILE_NAME, Database
@@ -54,7 +55,7 @@ def export(args: Namespace, home: Home, terminal: Terminal) -> None:
             (_write_json if terminal.as_json else _write_csv)(db, sys.stdout.buffer)
             return
         path = Path(args.file)
-        with _new_file(path) as file:
+        with disk.new_file(path) as file:  # a part of the books could be taken for all of them
             file.write(BYTE_ORDER_MARK.encode())
             count = _write_csv(db, file)
     terminal.result({"file": str(path), "entries": count}, f"Wrote {count} entries to {path}.")
@@ -69,44 +70,23 @@ def _snapshot(home: Home) -> Iterator[tuple[Connection, int]]:
             "No pool keeps its books here, so run this where `lendwatt up` or `lendwatt serve` "
             "runs, with the same LENDWATT_HOME."
         )
-    # A full disk must not prevent a proof.
-    with contextlib.suppress(AlreadyRunning, RequestError), home.only_one("coordinator"):
-        if not _is_shared(path):
-            with contextlib.closing(Database(path)) as database, database.transaction() as db:
-                released = bills.release_stale_holds(db, int(time.time()))
-    with (
-        contextlib.closing(Database(path, migrate=False)) as database,
-        database.transaction(read_only=True) as db,
-    ):
-        yield db, released
+    with contextlib.closing(Database(path, migrate=False)) as reader:
+        # A full disk must not prevent a proof.
+        with contextlib.suppress(AlreadyRunning, RequestError), home.only_one("coordinator"):
+            if not _is_shared(reader):
+                with contextlib.closing(Database(path)) as writer, writer.transaction() as db:
+                    released = bills.release_stale_holds(db, int(time.time()))
+        with reader.transaction(read_only=True) as db:
+            yield db, released
 
 
-def _is_shared(folder: Path) -> bool:
+def _is_shared(database: Database) -> bool:
     """Other homes' coordinators may be running, though PostgreSQL has just lost them."""
-    with (
-        contextlib.closing(Database(folder, migrate=False)) as database,
-        database.transaction(read_only=True) as db,
-    ):
+    with database.transaction(read_only=True) as db:
         return inspect(db).has_table(coordinators.name) and bool(seats.ids(db))
 
 
-@contextlib.contextmanager
-def _new_file(path: Path) -> Iterator[BinaryIO]:
-    try:
-        file = path.open("xb")
-    except FileExistsError:
-        raise LendwattError(f"{path} exists already, so name another file.") from None
-    except FileNotFoundError:
-        raise LendwattError(f"There is no folder {path.parent}, so make it first.") from None
-    try:
-        with file:
-            yield file
-    except BaseException:
-        path.unlink()  # a part of the books could be taken for all of them
-        raise
-
-
-def _write_csv(db: Connection, file: BinaryIO) -> int:
+def _write_csv(db: Connection, file: IO[bytes]) -> int:
     count = 0
     file.write(csv_lines([_HEADINGS]).encode())
     for rows in ledger.all_entries(db):
@@ -120,7 +100,7 @@ def _write_csv(db: Connection, file: BinaryIO) -> int:
     return count
 
 
-def _write_json(db: Connection, file: BinaryIO) -> None:
+def _write_json(db: Connection, file: IO[bytes]) -> None:
     file.write(b'{"entries":[')
     for number, rows in enumerate(ledger.all_entries(db)):
         listed = msgspec.json.encode([{str(k): v for k, v in r._asdict().items()} for r in rows])

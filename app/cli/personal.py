@@ -6,7 +6,7 @@ from pathlib import Path
 
 from agent_core.home import Home
 from app.cli.books import with_query
-from app.cli.saving import pieces_of, save
+from app.cli.downloading import pieces_of
 from app.cli.terminal import Terminal, program
 from app.reach import admin_path, reach_pool
 from protocol.errors import LendwattError
@@ -20,8 +20,8 @@ def export(args: Namespace, home: Home, terminal: Terminal) -> None:
         sys.stdout.buffer.writelines(pieces_of(pool, route))
         return
     path = Path(args.output).expanduser().absolute()
-    with disk.appearing(path) as partial:
-        save(pool, route, partial)
+    with disk.new_file(path) as file:
+        file.writelines(pieces_of(pool, route))
     terminal.result({"file": str(path), "bytes": path.stat().st_size}, f"Wrote {path}.")
 
 

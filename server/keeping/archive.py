@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import os
 import threading
 import zipfile
 from collections.abc import Iterator, Mapping
@@ -13,6 +12,7 @@ import msgspec
 
 from protocol.errors import LendwattError
 from protocol.fields import Count, Name, Sha256
+from server.keeping.disk import durable
 
 FORMAT = 1
 CONTENTS = "lendwatt-backup.json"
@@ -103,15 +103,6 @@ def damaged(path: Path) -> LendwattError:
 
 def too_new(path: Path | str) -> LendwattError:
     return LendwattError(f"{path} was written by a newer Lendwatt, so update this one.")
-
-
-@contextlib.contextmanager
-def durable(path: Path) -> Iterator[IO[bytes]]:
-    """A new file that only this user can read, on the disk when the block ends."""
-    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        yield file
-        file.flush()
-        os.fsync(file.fileno())
 
 
 def _pieces(path: Path, name: str) -> Iterator[bytes]:

@@ -53,5 +53,5 @@ def write_backup(
             batch_files=batch_files,
             parts={name: archive.checksum_of(path) for name, path in parts.items()},
         )
-        with archive.durable(partial) as file:
+        with disk.durable(partial) as file:
             archive.pack(file, contents, parts, stop)

@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 from protocol.errors import LendwattError
 from server.errors import RequestError
@@ -48,6 +49,21 @@ def appearing(target: Path) -> Iterator[Path]:
             f"{target} cannot be written ({error.strerror}), so mend that or choose another place."
         ) from None
     flush_names(target.parent)
+
+
+@contextlib.contextmanager
+def durable(path: Path) -> Iterator[IO[bytes]]:
+    """A new file that only this user can read, on the disk when the block ends."""
+    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+
+
+@contextlib.contextmanager
+def new_file(target: Path) -> Iterator[IO[bytes]]:
+    with appearing(target) as partial, durable(partial) as file:
+        yield file
 
 
 @contextlib.contextmanager

@@ -5,7 +5,7 @@ from pathlib import Path
 from sqlalchemy import Connection, insert, inspect, select
 
 from protocol.errors import LendwattError
-from server.keeping import archive, disk
+from server.keeping import disk
 from server.keeping.backup import KEY
 from server.pool_key import PoolKey
 from server.storage.cluster_schema import pool_key
@@ -17,7 +17,7 @@ def fetch(db: Connection, folder: Path, database_name: str) -> bool:
     if not inspect(db).has_table(pool_key.name) or not (pem := db.scalar(select(pool_key.c.pem))):
         return False
     if not (path := folder / KEY).exists():
-        with disk.appearing(path) as partial, archive.durable(partial) as file:
+        with disk.new_file(path) as file:
             file.write(pem)
     elif path.read_bytes().split() != pem.split():
         raise LendwattError(

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Protocol
 from sqlalchemy import Connection
 
 from protocol.errors import LendwattError
-from server.keeping import archive, disk
+from server.keeping import disk
 from server.keeping.backup import DATABASE, KEY, Source
 from server.storage.sqlite_file import SqliteFile
 
@@ -105,7 +105,7 @@ def is_on_a_server(folder: Path) -> bool:
 
 
 def note_url(folder: Path, url: str) -> None:
-    with disk.appearing(folder / URL_FILE) as partial, archive.durable(partial) as file:
+    with disk.new_file(folder / URL_FILE) as file:
         file.write(f"{url}\n".encode())
 
 

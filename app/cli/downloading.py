@@ -1,12 +1,10 @@
-"""Copies a long reply of the pool's into a file."""
+"""Reads a long reply of the pool's, a piece at a time."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from agent_core.pool.client import PoolClient
 from agent_core.pool.connection import BROKEN
 from protocol.errors import LendwattError
-from server.keeping.archive import durable
 
 _PIECE_BYTES = 2**20
 
@@ -21,8 +19,3 @@ def pieces_of(pool: PoolClient, route: str) -> Iterator[bytes]:
                 raise cut_short
     except BROKEN:
         raise cut_short from None
-
-
-def save(pool: PoolClient, route: str, path: Path) -> None:
-    with durable(path) as file:
-        file.writelines(pieces_of(pool, route))
