@@ -1,6 +1,6 @@
 """Which pool a command talks to: that of `--url`, or this home's own, or the one it joined."""
 
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from agent_core.home import Home
 from agent_core.pool.client import PoolClient
@@ -46,3 +46,9 @@ def reach_pool(home: Home) -> PoolClient:
 def admin_path(collection: str, name: str) -> str:
     """The route of one member, machine, key, invite or model, whatever its name contains."""
     return f"/admin/{collection}/{quote(name, safe='')}"
+
+
+def with_query(path: str, **values: str | int | None) -> str:
+    """Empty and false values are left out."""
+    query = urlencode({k: "true" if v is True else v for k, v in values.items() if v})
+    return f"{path}?{query}" if query else path

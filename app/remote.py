@@ -10,6 +10,7 @@ from agent_core.home import Home
 from agent_core.pool.client import PoolClient
 from agent_core.pool.route import NotTrusted, Route, WrongPool, find_route, route_by_authority
 from protocol.address import Address
+from protocol.admin import API_KEY
 from protocol.errors import LendwattError
 
 KEY_VARIABLE = "LENDWATT_API_KEY"
@@ -59,7 +60,7 @@ def _read_key(key_file: str | None) -> str:
             raise LendwattError(f"--url needs an API key, so set {source} or give --key-file.")
     else:
         source, api_key = key_file, _read_file(key_file).strip()
-    if not re.fullmatch(r"lw-[0-9a-f]+", api_key):
+    if not API_KEY.fullmatch(api_key):
         raise LendwattError(
             f"{source} holds no API key, so put one that starts with lw- there, alone."
         )

@@ -1,5 +1,6 @@
 """Bodies of the admin API, which the CLI calls. Times are Unix seconds."""
 
+import re
 from enum import StrEnum
 from typing import Annotated, Literal
 
@@ -12,6 +13,7 @@ from protocol.manifest import Manifest
 from protocol.orders import Action
 
 DEFAULT_INVITE_LIFETIME_S = 7 * 86_400
+API_KEY = re.compile(r"lw-[A-Za-z0-9_-]{29,125}")  # an operator may choose their own
 
 
 class Scope(StrEnum):

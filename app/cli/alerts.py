@@ -1,13 +1,10 @@
 """`alerts` and `metrics`."""
 
-import getpass
-import sys
 from argparse import Namespace
-from urllib.parse import urlencode
 
 from agent_core.home import Home
 from app.cli.terminal import Terminal, local_time, program
-from app.reach import reach_pool
+from app.reach import reach_pool, with_query
 from protocol.alerts import (
     Alert,
     AlertPage,
@@ -26,8 +23,8 @@ _TOKEN = "/admin/metrics/token"
 
 def show(args: Namespace, home: Home, terminal: Terminal) -> None:
     state = "cleared" if args.cleared else "open"
-    query = {"state": state, "limit": args.limit} | ({"after": args.after} if args.after else {})
-    page = reach_pool(home).call("GET", f"/admin/alerts?{urlencode(query)}", AlertPage)
+    path = with_query("/admin/alerts", state=state, limit=args.limit, after=args.after)
+    page = reach_pool(home).call("GET", path, AlertPage)
     parts = [_describe(alert) for alert in page.items] or [f"No alert is {state}."]
     if page.next:
         parts.append(f"For older ones, add --after {page.next}.")
@@ -42,10 +39,7 @@ def show_webhook(args: Namespace, home: Home, terminal: Terminal) -> None:
 
 
 def set_webhook(args: Namespace, home: Home, terminal: Terminal) -> None:
-    url = args.url
-    if url in (None, "-"):  # as an argument, other users and the shell's history would see it
-        url = getpass.getpass("The webhook's URL: ") if terminal.may_ask else sys.stdin.readline()
-    url = url.removeprefix("\ufeff").strip()  # Windows programs start a file with that
+    url = terminal.read_secret("The webhook's URL: ") if args.url in (None, "-") else args.url
     if not url:
         raise LendwattError(
             "No URL came on standard input, so pipe one in or add it as an argument."

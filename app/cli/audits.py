@@ -3,10 +3,10 @@
 from argparse import Namespace
 
 from agent_core.home import Home
-from app.cli.books import amount, with_query
+from app.cli.books import amount
 from app.cli.standing import describe_standing, stage_words
 from app.cli.terminal import Terminal, local_time, table
-from app.reach import admin_path, reach_pool
+from app.reach import admin_path, reach_pool, with_query
 from protocol.audits import Purpose, Result
 from protocol.evidence import (
     COST_DAYS,

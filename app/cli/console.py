@@ -4,11 +4,10 @@ from argparse import Namespace
 
 from agent_core.home import Home
 from agent_core.pool.membership import MembershipFile
-from app.cli.books import with_query
 from app.cli.terminal import Terminal, local_time, table
 from app.console import console_link, open_in_browser
 from app.pool_settings import read_settings
-from app.reach import own_pool, reach_pool
+from app.reach import own_pool, reach_pool, with_query
 from protocol.console import ACTIONS_PATH, AdminAction
 from protocol.errors import LendwattError
 from protocol.paging import Page

@@ -5,9 +5,9 @@ from argparse import Namespace
 
 from agent_core.home import Home
 from agent_core.pool.client import PoolRefused
-from app.cli.books import FREE_POOL, amount, change_terms, with_query
+from app.cli.books import FREE_POOL, amount, change_terms
 from app.cli.terminal import Terminal, local_time, table
-from app.reach import admin_path, reach_pool
+from app.reach import admin_path, reach_pool, with_query
 from protocol.credits import Balance, Balances, Grant, GrantOutcome, Grants, NewGrant, TermsChange
 from protocol.errors import LendwattError
 from protocol.money import Economy, decimal

@@ -18,10 +18,9 @@ from agent_core.owner.settings import Settings
 from agent_core.owner.settings_file import SettingsFile
 from agent_core.pool.membership import MembershipFile
 from app.cli import prospects
-from app.cli.books import with_query
 from app.cli.terminal import Terminal, local_time, table
 from app.pool_settings import read_settings
-from app.reach import own_pool, reach_pool
+from app.reach import own_pool, reach_pool, with_query
 from app.remote import Afar
 from protocol.earnings import EARNINGS_PATH, MOST_DAYS, USUAL_DAYS, Earnings
 from protocol.errors import LendwattError

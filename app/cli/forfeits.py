@@ -3,9 +3,9 @@
 from argparse import Namespace
 
 from agent_core.home import Home
-from app.cli.books import amount, with_query
+from app.cli.books import amount
 from app.cli.terminal import Terminal, local_time, program, table
-from app.reach import admin_path, reach_pool
+from app.reach import admin_path, reach_pool, with_query
 from protocol.errors import LendwattError
 from protocol.fields import one_line
 from protocol.stakes import Forfeit, ForfeitOutcome, Forfeits, NewForfeit

@@ -7,9 +7,9 @@ from msgspec import structs
 from agent_core.home import Home
 from agent_core.pool.client import PoolClient, PoolRefused
 from app.cli import payout_file
-from app.cli.books import amount, change_terms, with_query
+from app.cli.books import amount, change_terms
 from app.cli.terminal import Terminal, local_time, table
-from app.reach import admin_path, reach_pool
+from app.reach import admin_path, reach_pool, with_query
 from protocol.audits import PASSES_BEFORE_PAYOUT
 from protocol.credits import TermsChange
 from protocol.errors import LendwattError

@@ -5,10 +5,9 @@ from argparse import Namespace
 from pathlib import Path
 
 from agent_core.home import Home
-from app.cli.books import with_query
 from app.cli.downloading import pieces_of
 from app.cli.terminal import Terminal, program
-from app.reach import admin_path, reach_pool
+from app.reach import admin_path, reach_pool, with_query
 from protocol.errors import LendwattError
 from protocol.keeping import Erasure, ErasurePlan, NewErasure, Retention
 from server.keeping import disk

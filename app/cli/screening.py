@@ -1,7 +1,5 @@
 """`filter`."""
 
-import getpass
-import sys
 from argparse import Namespace
 from urllib.parse import urlencode
 
@@ -57,11 +55,9 @@ def test(args: Namespace, home: Home, terminal: Terminal) -> None:
 
 
 def _read_key(terminal: Terminal) -> str:
-    """Never an argument, which other users and the shell's history would see."""
-    key = getpass.getpass("The service's key: ") if terminal.may_ask else sys.stdin.readline()
-    if not key.strip():
+    if not (key := terminal.read_secret("The service's key: ")):
         raise LendwattError("No key came on standard input, so pipe one in or drop --with-key.")
-    return key.strip()
+    return key
 
 
 def _call(home: Home, terminal: Terminal, method: str, path: str = "", body: object = None) -> None:

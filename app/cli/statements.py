@@ -4,9 +4,8 @@ import sys
 from argparse import Namespace
 
 from agent_core.home import Home
-from app.cli.books import with_query
 from app.cli.terminal import Terminal, table
-from app.reach import reach_pool
+from app.reach import reach_pool, with_query
 from protocol.errors import LendwattError
 from protocol.money import Economy, decimal
 from protocol.spreadsheet import BYTE_ORDER_MARK, Cell, amount_cell, csv_lines

@@ -1,5 +1,6 @@
 """Results go to standard output, as words or as JSON. Everything else goes to standard error."""
 
+import getpass
 import logging
 import os
 import sys
@@ -44,6 +45,11 @@ class Terminal:
     def confirm(self, question: str) -> bool:
         print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
         return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+    def read_secret(self, question: str) -> str:
+        """For what other users and the shell's history would see if it were an argument."""
+        line = getpass.getpass(question) if self.may_ask else sys.stdin.readline()
+        return line.removeprefix("\ufeff").strip()  # Windows programs start a file with that
 
     def progress(self, task: str, done_bytes: int, total_bytes: int, unit: str = "B") -> None:
         from tqdm import tqdm

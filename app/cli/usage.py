@@ -1,11 +1,10 @@
 """`usage`."""
 
 from argparse import Namespace
-from urllib.parse import urlencode
 
 from agent_core.home import Home
 from app.cli.terminal import Terminal, table
-from app.reach import reach_pool
+from app.reach import reach_pool, with_query
 from protocol.money import decimal
 from protocol.usage import Usage, Used
 
@@ -13,8 +12,8 @@ _HEADINGS = ("DAY (UTC)", "MEMBER", "KEY", "MODEL", "REQUESTS", "INPUT", "CACHED
 
 
 def show(args: Namespace, home: Home, terminal: Terminal) -> None:
-    query = urlencode({"days": args.days} | ({"member": args.member} if args.member else {}))
-    usage = reach_pool(home).call("GET", f"/admin/usage?{query}", Usage)
+    path = with_query("/admin/usage", days=args.days, member=args.member)
+    usage = reach_pool(home).call("GET", path, Usage)
     rows = [(r.day, r.member, r.key, r.model, *_counts(r)) for r in usage.rows]
     total = ("Total", "", "", "", *_counts(usage.total))
     words = table((*_HEADINGS, f"SPENT ({usage.unit})"), [*rows, total])

@@ -13,11 +13,11 @@ from PySide6.QtCore import qVersion
 
 from agent_core.home import Home
 from agent_core.threads import in_background
+from app.logs import without_secrets
 from app.tray.asking import ask_command
 from app.tray.log import log_path
 from app.tray.snapshot import Snapshot
 
-_SECRETS = re.compile(r"lendwatt://\S+|\blw-[0-9a-f]{8,}|(?<=://)[^/\s]+(?=@)", re.IGNORECASE)
 # An exception's message can quote a request, so only its type and its places are taken.
 _PLACE = re.compile(r'^[ |]+(File "[^"\n]+", line \d+, in \S+)$', re.MULTILINE)
 _KIND = re.compile(r"^[ |]*([\w.]+(?:Error|Exception))\b", re.MULTILINE)
@@ -56,7 +56,7 @@ def report(home: Home, snapshot: Snapshot) -> str:
 
 
 def masked(text: str) -> str:
-    text = _SECRETS.sub("[removed]", text)
+    text = without_secrets(text)
     names = []
     with contextlib.suppress(RuntimeError):
         if len((folder := Path.home()).parts) > 1:

@@ -7,12 +7,12 @@ from typing import Any, Literal, get_args, get_origin
 
 from msgspec import UNSET, Struct, structs
 
+from protocol.admin import API_KEY
 from protocol.fields import ModelName, Name, one_line
 
 _MOST_DETAILS = 24
 _MOST_CHARS = 200
 _SECRET_FIELD = re.compile(r"secret|password|api_key|token$")
-_API_KEY = re.compile(r"lw-[0-9a-f]{48}")
 
 
 def details_of(path: Mapping[str, str], body: object, reply: object) -> dict[str, str]:
@@ -20,7 +20,7 @@ def details_of(path: Mapping[str, str], body: object, reply: object) -> dict[str
     if isinstance(made := getattr(reply, "id", None), str):
         found["id"] = made
     pairs = list({**path, **found, **path}.items())[:_MOST_DETAILS]
-    return {name: one_line(_API_KEY.sub("lw-...", text), _MOST_CHARS) for name, text in pairs}
+    return {name: one_line(API_KEY.sub("lw-...", text), _MOST_CHARS) for name, text in pairs}
 
 
 def _fields(body: Struct) -> Iterator[tuple[str, str]]:

@@ -1,22 +1,19 @@
 """The operator's key: a new one, or one of their choosing, which several coordinators can share."""
 
-import re
-
 from sqlalchemy import Connection, select
 
-from protocol.admin import Scope
+from protocol.admin import API_KEY, Scope
 from protocol.errors import LendwattError
 from protocol.identity import secret_digest
 from server.storage import keys, members
 from server.storage.schema import api_keys
 
-_WELL_MADE = re.compile(r"lw-[A-Za-z0-9_-]{29,125}")
 _MAKE_ONE = "make one with `echo lw-$(openssl rand -hex 24)`"
 
 
 def issue(db: Connection, given: str | None, now: int) -> str:
     if given is not None:
-        if not _WELL_MADE.fullmatch(given):
+        if not API_KEY.fullmatch(given):
             raise LendwattError(
                 "LENDWATT_OPERATOR_KEY is not lw- followed by at least 29 letters or digits, so "
                 f"{_MAKE_ONE}."

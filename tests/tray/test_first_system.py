@@ -133,8 +133,8 @@ def test_an_address_may_lack_its_scheme_and_port():
 def test_secrets_and_the_users_name_are_masked(user, monkeypatch):
     monkeypatch.setenv("LOGNAME", "zb")
     text = (
-        f"{user}/a /media/zb/b C:\\Users\\Zoe\\c http://me:pw@proxy lw-{'a' * 48} {INVITE.link()}"
+        f"{user}/a /media/zb/b C:\\Users\\Zoe\\c http://me:pw@proxy lw-{'Zz' * 16} {INVITE.link()}"
     )
     assert diagnostics.masked(text) == (
-        "~/a /media/USER/b C:\\Users\\USER\\c http://[removed]@proxy [removed] [removed]"
+        "~/a /media/USER/b C:\\Users\\USER\\c http://[secret]@proxy [secret] [secret]"
     )
