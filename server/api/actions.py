@@ -24,8 +24,7 @@ async def list_actions(
     before = number_in(query.after)
 
     def read(db: Connection) -> Page[AdminAction]:
-        named = query.member
-        member_id = holders.meant_by(db, account, named) if named else account.confined_to
+        member_id = holders.chosen_by(db, account, query.member)
         return actions.page(db, member_id, before, query.limit)
 
     return await coordinator.database.read(read)

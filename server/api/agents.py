@@ -22,10 +22,10 @@ from protocol.identity import machine_is_proven
 from protocol.jobs import Frame
 from protocol.orders import Because, WhyIdle
 from server.api.declared import declared
-from server.api.earnings import EnergyClaims, why_underpaid
 from server.api.http import coordinator_of, peer_of
-from server.api.telling import Teller
+from server.api.telling import Teller, why_underpaid
 from server.coordinator import Coordinator, now
+from server.energy import EnergyClaims
 from server.errors import RequestError
 from server.ledger.posting import DAY_S
 from server.links import Link, refusal_for

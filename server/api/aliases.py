@@ -20,15 +20,13 @@ async def list_aliases(coordinator: Coordinator) -> dict[str, str]:
 @declared(Scope.OPERATOR)
 async def set_alias(coordinator: Coordinator, body: NewAlias) -> dict[str, str]:
     """Give a model an alias. It may have `*`, as in `claude-*`."""
-    shelf = coordinator.shelf
-    await shelf.set_alias(body.pattern, body.model)
-    return shelf.aliases
+    await coordinator.shelf.set_alias(body.pattern, body.model)
+    return coordinator.shelf.aliases
 
 
 @router.delete("/aliases/{pattern:path}")
 @declared(Scope.OPERATOR)
 async def remove_alias(coordinator: Coordinator, pattern: str) -> dict[str, str]:
     """Remove an alias."""
-    shelf = coordinator.shelf
-    await shelf.remove_alias(pattern)
-    return shelf.aliases
+    await coordinator.shelf.remove_alias(pattern)
+    return coordinator.shelf.aliases

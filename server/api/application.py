@@ -8,20 +8,7 @@ from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from server.api import (
-    actions,
-    admin,
-    agents,
-    earnings,
-    fleet,
-    forecast,
-    keeping,
-    ledger,
-    money,
-    monitoring,
-    openapi,
-    preview,
-)
+from server.api import actions, admin, agents, forecast, monitoring, openapi, preview
 from server.api.anthropic import errors as anthropic
 from server.api.anthropic import messages
 from server.api.http import error_response
@@ -50,13 +37,8 @@ _ROUTES = (
     openapi,
     agents,
     admin,
-    fleet,
     forecast,
-    earnings,
-    money,
-    ledger,
     preview,
-    keeping,
     monitoring,
     actions,
     signing_in,

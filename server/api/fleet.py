@@ -7,14 +7,12 @@ from protocol.admin import Arrangement, Scope
 from protocol.manifest import Manifest
 from protocol.orders import Action, Arrange, BlockedDriver, Blocklist
 from server.account import Account
-from server.api import hosting
 from server.api.declared import declared
 from server.coordinator import Coordinator
 from server.errors import RequestError
 from server.storage import drivers, machines
 
-router = APIRouter(prefix="/admin")
-router.include_router(hosting.router)
+router = APIRouter()
 
 
 class Arranged(Struct, frozen=True, kw_only=True):

@@ -27,10 +27,9 @@ from server.keeping.custodian import Custodian
 from server.limits import restrictions
 from server.storage import holders, settings
 
-router = APIRouter(prefix="/admin")
+router = APIRouter()
 
 _ZIP = "application/zip"
-_UNCACHED = {"cache-control": "no-store"}
 
 
 class OfAnyMember(Struct, frozen=True):
@@ -86,7 +85,7 @@ async def download_backup(request: Request, account: Account, name: str) -> Resp
     """Download a backup. It holds the pool's private key."""
     restrictions.require_none(account, "download a backup")
     path = await _custodian(request).keeper.path_of(name)
-    return FileResponse(path, media_type=_ZIP, filename=name, headers=_UNCACHED)
+    return FileResponse(path, media_type=_ZIP, filename=name)
 
 
 @router.delete("/backups/{name}")
@@ -130,7 +129,7 @@ async def export_personal_data(
     is_own = member_id == account.member_id
     pieces = await _custodian(request).exporter.export(member_id, is_own, now())
     saved = {"content-disposition": f'attachment; filename="{member_id}.json"'}
-    return StreamingResponse(pieces, media_type=JSON, headers=_UNCACHED | saved)
+    return StreamingResponse(pieces, media_type=JSON, headers=saved)
 
 
 @router.get("/erasure")

@@ -6,7 +6,7 @@ from protocol.admin import Scope
 from server.api.declared import declared
 from server.coordinator import Coordinator
 
-router = APIRouter(prefix="/admin")
+router = APIRouter()
 
 
 @router.get("/ledger/disagreements")

@@ -75,11 +75,10 @@ async def change_limits(
 @declared(Scope.ACCOUNT)
 async def show_usage(coordinator: Coordinator, account: Account, query: UsageQuery) -> Usage:
     """Show use by day, key and model."""
-    named, first_day = query.member, max(now() // DAY_S - query.days + 1, 0)
+    first_day = max(now() // DAY_S - query.days + 1, 0)
 
     def read(db: Connection) -> list[UsageRow]:
-        member_id = account.confined_to if named is None else holders.meant_by(db, account, named)
-        return usage.since(db, member_id, first_day)
+        return usage.since(db, holders.chosen_by(db, account, query.member), first_day)
 
     await coordinator.bookkeeper.flush()
     rows = await coordinator.database.read(read)

@@ -118,10 +118,7 @@ async def remove_member(coordinator: Coordinator, member: str) -> RemovedMember:
     def remove(db: Connection) -> tuple[str, list[str]]:
         member_id = members.require(db, member)
         members.remove(db, member_id, now())
-        machine_ids = machines.ids_of(db, member_id)
-        for machine_id in machine_ids:
-            machines.remove(db, machine_id, now())
-        return member_id, machine_ids
+        return member_id, machines.remove_all_of(db, member_id, now())
 
     member_id, machine_ids = await coordinator.database.run(remove)
     await coordinator.enforce_removals(machine_ids)

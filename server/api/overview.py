@@ -18,7 +18,7 @@ from server.census import elsewhere, placement_of, state_of, state_while_away
 from server.coordinator import Coordinator, now
 from server.ledger.posting import DAY_S
 from server.routing.answer import Answer
-from server.storage import directory, holders, invites, machines, requests, series
+from server.storage import directory, holders, invites, keys, machines, requests, series
 from server.storage.totals import ALL_TIME
 
 router = APIRouter()
@@ -60,7 +60,7 @@ async def show_overview(coordinator: Coordinator, account: Account) -> Overview:
             models=models,
             machines=states,
             members=directory.count_members(db, whose),
-            keys=directory.count_keys(db, whose),
+            keys=keys.count(db, whose),
             open_invites=invites.count(db, whose, now()),
             running=running,
             queued=queued,

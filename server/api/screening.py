@@ -24,28 +24,25 @@ async def show_filter(coordinator: Coordinator) -> FilterInfo:
 @declared(Scope.OPERATOR)
 async def turn_off(coordinator: Coordinator) -> FilterInfo:
     """Turn the content filter off."""
-    screen = coordinator.screen
-    return await screen.change(lambda _: Filter())
+    return await coordinator.screen.change(lambda _: Filter())
 
 
 @router.post("/patterns")
 @declared(Scope.OPERATOR)
 async def add_pattern(coordinator: Coordinator, body: OnePattern) -> FilterInfo:
     """Add a pattern to the content filter."""
-    screen = coordinator.screen
     pattern = body.pattern
 
     def add(before: Filter) -> Filter:
         return replace(before, patterns=tuple(dict.fromkeys([*before.patterns, pattern])))
 
-    return await screen.change(add)
+    return await coordinator.screen.change(add)
 
 
 @router.delete("/patterns")
 @declared(Scope.OPERATOR)
 async def remove_pattern(coordinator: Coordinator, query: OnePattern) -> FilterInfo:
     """Remove a pattern from the content filter."""
-    screen = coordinator.screen
     pattern = query.pattern
 
     def remove(before: Filter) -> Filter:
@@ -53,28 +50,25 @@ async def remove_pattern(coordinator: Coordinator, query: OnePattern) -> FilterI
             raise RequestError(404, "The filter has no such pattern, so check `lendwatt filter`.")
         return replace(before, patterns=tuple(p for p in before.patterns if p != pattern))
 
-    return await screen.change(remove)
+    return await coordinator.screen.change(remove)
 
 
 @router.put("/endpoint")
 @declared(Scope.OPERATOR)
 async def set_endpoint(coordinator: Coordinator, body: Endpoint) -> FilterInfo:
     """Set the moderation service that judges prompts."""
-    screen = coordinator.screen
-    return await screen.change(lambda before: replace(before, endpoint=body))
+    return await coordinator.screen.change(lambda before: replace(before, endpoint=body))
 
 
 @router.delete("/endpoint")
 @declared(Scope.OPERATOR)
 async def remove_endpoint(coordinator: Coordinator) -> FilterInfo:
     """Stop using the moderation service."""
-    screen = coordinator.screen
-    return await screen.change(lambda before: replace(before, endpoint=None))
+    return await coordinator.screen.change(lambda before: replace(before, endpoint=None))
 
 
 @router.post("/test")
 @declared(Scope.OPERATOR, changes=False)
 async def try_sample(coordinator: Coordinator, body: Sample) -> Verdict:
     """Say what the content filter makes of a text."""
-    screen = coordinator.screen
-    return await screen.judge(body.text)
+    return await coordinator.screen.judge(body.text)

@@ -1,4 +1,4 @@
-"""A machine's standing as its owner may know it, which a connected one is told when it changes."""
+"""What an owner may know of a machine's standing and pay, and telling a connected one of it."""
 
 import asyncio
 import contextlib
@@ -6,12 +6,13 @@ import random
 
 from protocol.audits import Verdict
 from protocol.errors import LendwattError
-from protocol.money import Economy
+from protocol.money import Economy, decimal
 from protocol.stakes import Stake
 from protocol.standing import AuditStanding, Stands
 from server.audit.standing import standing_of
 from server.coordinator import Coordinator, now
 from server.links import Link
+from server.routing.machine import Machine
 from server.storage import stakes
 
 _STAKE_S_PER_MACHINE = 0.5  # so that a pool of any size reads about two stakes a second
@@ -28,6 +29,23 @@ def standing_now(
     verdict = verdict_now(coordinator, machine_id, for_owner)
     passed = coordinator.audits.record_of(machine_id).passed
     return standing_of(verdict, passed, trusted, coordinator.bookkeeper.books.terms.economy, stake)
+
+
+def why_underpaid(coordinator: Coordinator, machine: Machine) -> str | None:
+    """If no model of the machine pays its floor. The router learns that only from a request."""
+    terms, reasons = coordinator.bookkeeper.books.terms, []
+    states = {s.variant: s for s in machine.heartbeat.models} if machine.heartbeat else {}
+    for model in coordinator.shelf.served:
+        for state in (states[v] for v in model.variant_ids if v in states):
+            pay = coordinator.desk.pay_for(model)
+            if state.floor is None or pay.meets(state.floor):
+                return None
+            reasons.append(
+                f"{model.manifest.name} pays {decimal(pay.output_nanos)} {terms.unit} a million "
+                f"output tokens and {decimal(pay.input_nanos)} for input, which is under its "
+                "owner's floor."
+            )
+    return next(iter(reasons), None)
 
 
 class Teller:

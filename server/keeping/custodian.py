@@ -96,11 +96,9 @@ class Custodian:
 
     async def _cut_off(self, member_id: str) -> None:
         def remove(db: Connection) -> tuple[list[str], Sequence[str]]:
-            machine_ids = machines.ids_of(db, member_id)
             if members.find(db, member_id) == member_id:
                 members.remove(db, member_id, now())
-            for machine_id in machine_ids:
-                machines.remove(db, machine_id, now())
+            machine_ids = machines.remove_all_of(db, member_id, now())
             return machine_ids, batches.cancel_all_of(db, member_id, now())
 
         coordinator = self._coordinator

@@ -34,17 +34,14 @@ class Keeper:
         self._alerts = alerts
         self._folder = folder
         with database.transaction(read_only=True) as db:
-            self._schedule = settings.read(db, SETTING, Schedule) or Schedule()
-        self._cupboard = Cupboard.of(folder, self._schedule.folder)
+            self._take_up(settings.read(db, SETTING, Schedule))
         self._latest: tuple[BackupInfo, asyncio.Task[None]] | None = None
         self._starting = asyncio.Lock()
         self._stop = threading.Event()
         self._failed_at: int | None = None
 
     async def reload(self) -> None:
-        kept = await self._database.read(settings.read, SETTING, Schedule)
-        self._schedule = kept or Schedule()
-        self._cupboard = Cupboard.of(self._folder, self._schedule.folder)
+        self._take_up(await self._database.read(settings.read, SETTING, Schedule))
 
     async def describe(self, now: int) -> Backups:
         kept = await asyncio.to_thread(self._cupboard.listing)
@@ -64,7 +61,7 @@ class Keeper:
         if schedule.every_s or schedule.folder != self._schedule.folder:
             await asyncio.to_thread(_require_usable, schedule.folder)
         await self._database.run(settings.write, SETTING, schedule)
-        self._schedule, self._cupboard = schedule, Cupboard.of(self._folder, schedule.folder)
+        self._take_up(schedule)
         self._failed_at = None
         if schedule.every_s is None:
             self._alerts.clear(*_FAILED)
@@ -128,6 +125,10 @@ class Keeper:
         self._stop.set()
         if self._latest:
             await asyncio.wait([self._latest[1]])
+
+    def _take_up(self, kept: Schedule | None) -> None:
+        self._schedule = kept or Schedule()
+        self._cupboard = Cupboard.of(self._folder, self._schedule.folder)
 
     def _is_idle(self) -> bool:
         return not (self._making() or self._starting.locked())

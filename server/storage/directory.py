@@ -87,12 +87,6 @@ def count_members(db: Connection, member_id: str | None) -> int:
     return db.scalar(present.where(_of(members.c.id, member_id))) or 0
 
 
-def count_keys(db: Connection, member_id: str | None) -> int:
-    return (
-        db.scalar(select(func.count()).where(_LIVE_KEY, _of(api_keys.c.member_id, member_id))) or 0
-    )
-
-
 def count_machines(db: Connection, member_id: str | None) -> int:
     mine = _of(machines.c.member_id, member_id)
     return db.scalar(select(func.count()).where(_LIVE_MACHINE, mine)) or 0

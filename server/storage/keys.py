@@ -98,7 +98,7 @@ def search(
     return [stored[key_id] for key_id in ids]
 
 
-def count(db: Connection, member_id: str) -> int:
+def count(db: Connection, member_id: str | None) -> int:
     return db.scalar(select(func.count()).where(_of(member_id), _LIVE)) or 0
 
 

@@ -123,16 +123,19 @@ def name_of(db: Connection, machine_id: str) -> str:
     return str(db.scalar(select(machines.c.name).where(machines.c.id == machine_id)))
 
 
-def ids_of(db: Connection, member_id: str) -> list[str]:
-    return list(db.scalars(select(machines.c.id).where(machines.c.member_id == member_id, _LIVE)))
-
-
 def remove(db: Connection, machine_id: str, now: int) -> None:
     """The keys and invites that came from it end too: it may be in other hands."""
     this = update(machines).where(machines.c.id == machine_id, _LIVE)
     if db.execute(this.values(removed_at=now)).rowcount:
         history.note(db, machine_id, now, "removed")
     revoke_all(db, "machine_id", machine_id, now)
+
+
+def remove_all_of(db: Connection, member_id: str, now: int) -> list[str]:
+    theirs = select(machines.c.id).where(machines.c.member_id == member_id, _LIVE)
+    for machine_id in (machine_ids := list(db.scalars(theirs))):
+        remove(db, machine_id, now)
+    return machine_ids
 
 
 def by_member(

@@ -3,7 +3,7 @@
 Each change reads a purse and empties it in one transaction, so doing it twice does nothing more.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from typing import Any
 
 from msgspec.structs import replace
@@ -17,13 +17,13 @@ from server.ledger.batch import is_ripe, plan_batch
 from server.ledger.posting import AVAILABLE, PAID, Kind, Posting, Purse, transfer
 from server.ledger.rail import RAIL
 from server.storage import holdings, ledger
-from server.storage.ledger_schema import balances, entries, payout_addresses, payouts, postings
+from server.storage.ledger_schema import balances, payout_addresses, payouts, postings
 from server.storage.schema import members, new_id
 
 MOST_LISTED = 10_000
 
-_PAYOUT = "payout:"
-_RETURN = "return:"
+PAYOUT = "payout:"
+RETURN = "return:"
 _paying, _returning = postings.alias(), postings.alias()
 
 
@@ -59,7 +59,7 @@ def make_batch(
         row = {"member_id": who, "address": due.address, "nanos": due.nanos}
         db.execute(insert(payouts), {"id": payout_id, "batch_id": batch_id, **row})
         purses = Purse(who, AVAILABLE), Purse(who, PAID)
-        new.append(transfer(_PAYOUT + payout_id, Kind.PAYOUT, now, *purses, due.nanos))
+        new.append(transfer(PAYOUT + payout_id, Kind.PAYOUT, now, *purses, due.nanos))
     return ledger.post(db, new), BatchOutcome(
         batch=batch_id,
         previous_batch=previous.batch_id if previous else None,
@@ -78,7 +78,7 @@ def put_back(db: Connection, payout_or_batch: str, now: int) -> tuple[list[Posti
     out = [p for p in _require(db, named, payout_or_batch) if p.put_back_at is None]
     returns = [
         transfer(
-            _RETURN + p.id,
+            RETURN + p.id,
             Kind.RETURN,
             now,
             Purse(p.member_id, PAID),
@@ -110,38 +110,9 @@ def listing(
     db: Connection, member_id: str | None, limit: int | None = None, after: str | None = None
 ) -> list[Payout]:
     """The newest first."""
-    latest = ledger.latest(db, _PAYOUT, member_id, limit or MOST_LISTED, after)
-    ids = select(func.substr(postings.c.id, len(_PAYOUT) + 1)).where(postings.c.number.in_(latest))
+    latest = ledger.latest(db, PAYOUT, member_id, limit or MOST_LISTED, after)
+    ids = select(func.substr(postings.c.id, len(PAYOUT) + 1)).where(postings.c.number.in_(latest))
     return _read(db, _payouts().where(payouts.c.id.in_(ids)).order_by(_paying.c.number.desc()))
-
-
-def problems(db: Connection) -> list[str]:
-    """Where the payouts and the ledger disagree."""
-    posted: defaultdict[tuple[str, str], dict[Purse, int]] = defaultdict(dict)
-    lines = select(postings.c.id, postings.c.kind, entries).join_from(postings, entries)
-    for row in db.execute(lines.where(postings.c.kind.in_([Kind.PAYOUT, Kind.RETURN]))):
-        posted[row.id, row.kind][Purse(row.owner, row.purse)] = row.nanos
-    found: list[str] = []
-    paid: Counter[str] = Counter()
-    for row in db.execute(select(payouts)):
-        out = {Purse(row.member_id, AVAILABLE): -row.nanos, Purse(row.member_id, PAID): row.nanos}
-        if posted.pop((_PAYOUT + row.id, Kind.PAYOUT), None) != out:
-            found.append(f"The payout {row.id} has no posting of its amount and member.")
-        back = posted.pop((_RETURN + row.id, Kind.RETURN), None)
-        if back not in (None, {purse: -nanos for purse, nanos in out.items()}):
-            found.append(f"The payout {row.id} was put back with another amount or member.")
-        paid[row.member_id] += 0 if back else row.nanos
-    found += [f"The posting {posting_id} belongs to no payout." for posting_id, _ in posted]
-    for owner, purse, nanos in db.execute(
-        select(balances).where(balances.c.purse.in_([AVAILABLE, PAID]))
-    ):
-        if purse == PAID:
-            paid[owner] -= nanos
-        elif nanos < 0:
-            found.append(f"{owner} was paid more than was available.")
-    return found + [
-        f"What {who} was paid is not the sum of its payouts." for who in paid if paid[who]
-    ]
 
 
 def _waiting(db: Connection, now: int) -> list[Due]:
@@ -163,8 +134,8 @@ def _payouts() -> Select[Any]:
         select(payouts, members.c.name, _paying.c.at, _returning.c.at.label("put_back_at"))
         .join_from(payouts, members)
         # Outer, or the database may go through all postings to have them in order.
-        .outerjoin(_paying, _paying.c.id == _PAYOUT + payouts.c.id)
-        .outerjoin(_returning, _returning.c.id == _RETURN + payouts.c.id)
+        .outerjoin(_paying, _paying.c.id == PAYOUT + payouts.c.id)
+        .outerjoin(_returning, _returning.c.id == RETURN + payouts.c.id)
     )
 
 

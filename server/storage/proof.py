@@ -12,7 +12,7 @@ from protocol.money import Price
 from protocol.terms import WHOLE_FEE
 from server.ledger.posting import DAY_S, HELD, POOL, Kind
 from server.ledger.pricing import input_cost, output_cost
-from server.storage import payouts, stake_proof
+from server.storage import payout_proof, stake_proof
 from server.storage.ledger_schema import (
     answers,
     balances,
@@ -46,7 +46,7 @@ class Proof:
 def prove(db: Connection) -> Proof:
     """Give it a snapshot: it reads every row."""
     own = _file, _postings, _charges, _answer_postings, _totals
-    checks = *own, payouts.problems, *stake_proof.CHECKS
+    checks = *own, payout_proof.problems, *stake_proof.CHECKS
     problems = [problem for check in checks for problem in islice(check(db), _MOST_OF_A_KIND)]
     tables = postings, entries, answers, holds
     counts = [db.scalar(select(func.count()).select_from(table)) or 0 for table in tables]

@@ -45,8 +45,7 @@ class Courier:
         self._alerts = alerts
         self._pool_name = pool_name
         with database.transaction(read_only=True) as db:
-            self._hook = settings.read(db, _SETTING, _Hook) or _Hook()
-        alerts.telling = bool(self._hook.url)
+            self._take_up(settings.read(db, _SETTING, _Hook))
         self._clients = Clients()
         self._retries: dict[str, Retry] = {}
         self._resting_until_s = 0.0
@@ -54,9 +53,7 @@ class Courier:
         self._failure: str | None = None
 
     async def reload(self) -> None:
-        kept = await self._database.read(settings.read, _SETTING, _Hook)
-        self._hook = kept or _Hook()
-        self._alerts.telling = bool(self._hook.url)
+        self._take_up(await self._database.read(settings.read, _SETTING, _Hook))
 
     def describe(self) -> WebhookInfo:
         untold = self._alerts.untold.values()
@@ -109,6 +106,10 @@ class Courier:
             self._retries.pop(notice.id, None)
             self._alerts.note_told(notice.alert.id, notice.of_clearing)
             await self._alerts.save()
+
+    def _take_up(self, kept: _Hook | None) -> None:
+        self._hook = kept or _Hook()
+        self._alerts.telling = bool(self._hook.url)
 
     def _note_try(self, notice: Notice, failure: _Failure | None, now_s: float) -> None:
         if failure is None:

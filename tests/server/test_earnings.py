@@ -4,7 +4,7 @@ from sqlalchemy import insert, update
 from protocol.earnings import MOST_WATTS, Energy, EnergyUse, date_of
 from protocol.money import Economy, Price
 from protocol.terms import Terms
-from server.api.earnings import EnergyClaims
+from server.energy import EnergyClaims
 from server.ledger.bill import Bill, Share
 from server.ledger.posting import AVAILABLE, BALANCE, DEPOSITS, PAID, Kind, Purse, held_on, transfer
 from server.routing.answer import Finish

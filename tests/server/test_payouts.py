@@ -23,7 +23,7 @@ from server.ledger.posting import (
     transfer,
 )
 from server.ledger.rail import RAIL, Limits
-from server.storage import grants, ledger, ledger_schema, members, payouts, releases
+from server.storage import grants, ledger, ledger_schema, members, payout_proof, payouts, releases
 
 MONEY = Terms.of_new_pool(Economy.MONEY)
 LATER = 8 * DAY_S
@@ -48,7 +48,7 @@ def earn(db, member, amount, now=0):
 def pay(db, terms=MONEY, **options):
     releases.release(db, MONEY, LATER)
     made = payouts.make_batch(db, terms, LATER, **options)[1]
-    assert payouts.problems(db) == []
+    assert payout_proof.problems(db) == []
     return made
 
 
@@ -133,7 +133,7 @@ def test_what_is_put_back_leaves_its_file_and_is_paid_by_the_next_batch(db):
 
     assert paid(payouts.put_back(db, batch, LATER)[1]) == [("bo", 40 * NANOS)]
     assert ledger.purses_of(db, "ada") == {PAID: 30 * NANOS}
-    assert (ledger.purses_of(db, "bo"), payouts.problems(db)) == ({AVAILABLE: 40 * NANOS}, [])
+    assert (ledger.purses_of(db, "bo"), payout_proof.problems(db)) == ({AVAILABLE: 40 * NANOS}, [])
     with pytest.raises(RequestError, match="was put back"):
         payouts.file_of(db, MONEY, batch)
     payouts.put_back(db, pay(db, dry_run=True).previous_batch, LATER)
@@ -145,7 +145,7 @@ def test_the_check_finds_payouts_and_postings_that_lack_each_other(db):
     db.execute(insert(ledger_schema.payouts).values(id="lone", **row))
     purses = Purse("bo", AVAILABLE), Purse("bo", PAID)
     ledger.post(db, [transfer("payout:stray", Kind.PAYOUT, 0, *purses, 5)])
-    found = " ".join(payouts.problems(db))
+    found = " ".join(payout_proof.problems(db))
     for part in ("lone has no posting", "stray belongs to no", "bo was paid more", "What ada was"):
         assert part in found
 
