@@ -102,7 +102,10 @@ def main() -> int:
         print(error, file=sys.stderr)
         return 1
     print(json.dumps(report) if as_json else module.in_words(report))
-    return 0
+    failures = list(module.failures_in(report)) if hasattr(module, "failures_in") else []
+    for failure in failures:
+        print(f"Failed: {failure}", file=sys.stderr)
+    return 1 if failures else 0
 
 
 sys.exit(main())

@@ -20,13 +20,27 @@ from benchmarks.soak.model import HALT_AFTER_TOKENS, Model, vector_of
 from protocol.handshake import Models, Welcome
 from protocol.heartbeat import PULSE_INTERVAL_S, Heartbeat, Holding, ModelState, Speed
 from protocol.invite import Invite
-from protocol.jobs import EMBED, GENERATE, Cancel, End, Event, Frame, Job, Outcome, Tokens, Vector
+from protocol.jobs import (
+    EMBED,
+    GENERATE,
+    SCORE,
+    Cancel,
+    End,
+    Event,
+    Frame,
+    Job,
+    Outcome,
+    Scores,
+    Tokens,
+    Vector,
+)
 from protocol.manifest import Manifest
 from protocol.standing import Stands
 
 STEP_S = 0.1
 
 _SLOTS = 4
+_MARGIN = 0.25  # of every token, so that each tells an audit something
 
 
 class Gauges(ctypes.Structure):
@@ -55,7 +69,7 @@ class Orders:
 
 @dataclass(slots=True)
 class _Work:
-    results: deque[int | bytes]
+    results: deque[int | bytes | list[float]]  # tokens, vectors, or a replay's gaps
     unsaid: int = 0  # how many of them it never gives
     events: int = 0
 
@@ -67,7 +81,7 @@ class _Agent:
         secret = None if api_key else invite.secret
         contact = Contact(invite.addresses, invite.fingerprint, api_key, secret, unattended=True)
         identity = Identity(Ed25519PrivateKey.from_private_bytes(orders.key), orders.name)
-        self._session = Session(contact, identity, (GENERATE, EMBED), self)
+        self._session = Session(contact, identity, (GENERATE, EMBED, SCORE), self)
         self._manifests: dict[str, Manifest] = {}  # by variant
         self._jobs: dict[int, _Work] = {}  # by attempt
         self._has_jobs = asyncio.Event()
@@ -112,6 +126,8 @@ class _Agent:
         if embedding := self._manifests[job.variant].embedding:
             edges = itertools.pairwise([*job.boundaries, len(job.prompt)])
             return _Work(deque(vector_of(job.prompt[a:b], embedding.dimensions) for a, b in edges))
+        if job.kind == SCORE:
+            return _Work(deque([self._model.gaps(job.prompt, job.generated, job.replay)]))
         rest = self._model.answer(job.prompt, job.max_tokens, job.generated)
         unsaid = len(job.generated) + len(rest) - HALT_AFTER_TOKENS
         return _Work(deque(rest), unsaid if self._model.halt in job.prompt else 0)
@@ -133,8 +149,10 @@ class _Agent:
         for _ in range(left if self._gauges.hurried else min(left, 1)):
             if isinstance(result := work.results.popleft(), int):
                 events.append(Tokens(attempt, work.events, [result]))
-            else:
+            elif isinstance(result, bytes):
                 events.append(Vector(attempt, work.events, result))
+            else:
+                events.append(Scores(attempt, work.events, result, [_MARGIN] * len(result)))
             work.events += 1
         if not work.results:
             events.append(End(attempt, self._jobs.pop(attempt).events, Outcome.FINISHED))

@@ -42,7 +42,7 @@ def differences(log: Sequence[Exchange], rows: Sequence[Row]) -> Iterator[Differ
     unclaimed = {row.id: row for row in rows}
     # A client has no id for embeddings, nor for a whole answer that it left.
     embedded: Counter[tuple[str, str, int]] = Counter()
-    left: Counter[tuple[str, str]] = Counter()
+    left: Counter[tuple[str, int]] = Counter()
     for exchange in log:
         if exchange.answer_id:
             row = unclaimed.pop(exchange.answer_id, None)
@@ -52,13 +52,13 @@ def differences(log: Sequence[Exchange], rows: Sequence[Row]) -> Iterator[Differ
         elif exchange.usage:
             embedded[exchange.key_id, exchange.model, cost_nanos(exchange.usage)] += 1
         elif exchange.ending is Ending.LEFT:
-            left[exchange.key_id, exchange.model] += 1
+            left[exchange.key_id, exchange.prompt_tokens] += 1
     for row in (row for row in unclaimed.values() if row.charged_nanos):
         input_nanos = cost_nanos(Usage(row.input_tokens, row.cached_tokens))
         if embedded[row.key_id, row.model, row.charged_nanos]:
             embedded[row.key_id, row.model, row.charged_nanos] -= 1
-        elif left[row.key_id, row.model] and row.charged_nanos == input_nanos:
-            left[row.key_id, row.model] -= 1
+        elif left[row.key_id, row.input_tokens] and row.charged_nanos == input_nanos:
+            left[row.key_id, row.input_tokens] -= 1
         else:
             yield Difference(row.charged_nanos, f"no client received {row}")
     for key_id, _model, nanos in embedded.elements():
@@ -67,8 +67,8 @@ def differences(log: Sequence[Exchange], rows: Sequence[Row]) -> Iterator[Differ
 
 def _owed_nanos(exchange: Exchange, row: Row | None) -> int:
     if exchange.ending is Ending.LEFT:  # before it was told its usage
-        prompt = (row.input_tokens, row.cached_tokens) if row else (0, 0)
-        return cost_nanos(Usage(*prompt, exchange.words))
+        cached_tokens = row.cached_tokens if row else 0
+        return cost_nanos(Usage(exchange.prompt_tokens, cached_tokens, exchange.words))
     if exchange.usage:
         return cost_nanos(exchange.usage) // (2 if exchange.kind == LINE else 1)
     return 0

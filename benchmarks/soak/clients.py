@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 import httpx2
 
+from benchmarks.cluster.pool import HELD_BY
 from benchmarks.soak.dialects import DIALECTS, RESPONSES, Json, Reading
 from benchmarks.soak.exchange import Ending, Exchange, Usage
 from benchmarks.soak.model import HALT_AFTER_TOKENS, Model, vector_of
@@ -68,12 +69,15 @@ class Client:
         """It deletes what it stored, or a day's conversations would look like a leak."""
         first, reading = await self._ask(question, {"store": True})
         if first.ending is Ending.WHOLE:
-            earlier = (*question.words, *question.answer)
+            earlier = (*question.words, *(t for t in question.answer if t != self.model.end))
             second = replace(self.question(), dialect=RESPONSES, earlier=earlier)
             again, _ = await self._ask(second, {"previous_response_id": reading.id})
             async with self.exchanging("deletion", self.chat) as deletion:
                 await accepted(await self.http.delete(f"{RESPONSES.path}/{reading.id}"), deletion)
             again.follows_s = deletion.follows_s = first.began_s
+            again.kept_by = deletion.kept_by = frozenset([first.held_by])
+            if again.ending is Ending.WHOLE:
+                deletion.kept_by |= {again.held_by}
 
     async def _ask(self, question: Question, more: Json | None = None) -> tuple[Exchange, Reading]:
         """It leaves an answer that halts, so what it has received is all that was sent."""
@@ -121,6 +125,7 @@ class Client:
 
 async def accepted(reply: httpx2.Response, exchange: Exchange) -> bool:
     exchange.status = reply.status_code
+    exchange.held_by = int(reply.headers[HELD_BY].rpartition(":")[2])
     if reply.is_success:
         exchange.end(Ending.WHOLE)
     elif (await reply.aread()).startswith(b"{"):

@@ -32,7 +32,10 @@ class Exchange:
     answer_id: str | None = None
     usage: Usage | None = None
     words: int = 0  # that it received
+    prompt_tokens: int = 0  # by the soak's own count
+    held_by: int | None = None  # the port of its coordinator
     follows_s: float | None = None  # when the response that it continues was asked for
+    kept_by: frozenset[int | None] = frozenset()  # the coordinators that had that response
 
     def end(self, ending: Ending, detail: str = "") -> None:
         self.ending, self.detail = ending, detail

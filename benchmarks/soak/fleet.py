@@ -17,7 +17,7 @@ from benchmarks.soak.wire import Wire
 from protocol.errors import LendwattError
 from protocol.invite import Invite
 
-MACHINES = 64
+MACHINES, UNTRUSTED = 64, 16
 LOSSES_PER_S = 3.0
 
 _KINDS = ("kill", "freeze", "partition")
@@ -78,13 +78,15 @@ class Fleet:
 
 @contextlib.asynccontextmanager
 async def fleet_of(cluster: Cluster, model: Model, chance: random.Random) -> AsyncIterator[Fleet]:
-    """Each machine is a member. They are trusted, since they cannot replay an answer."""
-    issued = cluster.call("POST", "/admin/invites", {"uses": MACHINES, "trusted": True})
-    invite, lenders = Invite.parse(issued["invite"]), []
-    nginx = invite.addresses[0]
+    """Each machine is a member. The untrusted are audited."""
+    plain, trusting = (
+        Invite.parse(cluster.call("POST", "/admin/invites", new)["invite"])
+        for new in ({"uses": UNTRUSTED}, {"uses": MACHINES - UNTRUSTED, "trusted": True})
+    )
+    nginx, lenders = plain.addresses[0], []
     with contextlib.ExitStack() as stack:
         for number in range(MACHINES):
-            wire = Wire(nginx.port)
+            wire, invite = Wire(nginx.port), plain if number < UNTRUSTED else trusting
             own = replace(invite, addresses=(replace(nginx, port=await wire.open()),))
             stack.callback(wire.close)
             machine = Machine(Orders(f"machine-{number}", own, cluster.certificate, model))

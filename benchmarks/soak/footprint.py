@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import itertools
 import statistics
+import time
 from collections import defaultdict
 from collections.abc import Mapping
 
@@ -11,6 +12,7 @@ import psutil
 
 from agent_core.hardware.values import MIB
 from benchmarks.cluster.programs import Daemon
+from benchmarks.soak.memory import Sample
 
 _EVERY_S = 1.0
 _PARTS = 6
@@ -18,9 +20,8 @@ _PARTS = 6
 
 class Footprints:
     def __init__(self, daemons: Mapping[str, Daemon]) -> None:
+        self.samples: defaultdict[str, list[Sample]] = defaultdict(list)
         self._daemons = daemons
-        self._memory_mib: defaultdict[str, list[float]] = defaultdict(list)
-        self._handles: defaultdict[str, list[float]] = defaultdict(list)
 
     def handles_now(self) -> dict[str, int]:
         running = ((name, daemon) for name, daemon in self._daemons.items() if daemon.running)
@@ -31,15 +32,16 @@ class Footprints:
             for name, daemon in self._daemons.items():
                 with contextlib.suppress(psutil.Error):  # it is being restarted
                     process = psutil.Process(daemon.pid)
-                    self._handles[name].append(process.num_fds())
-                    self._memory_mib[name].append(process.memory_info().rss / MIB)
+                    mib, handles = process.memory_info().rss / MIB, process.num_fds()
+                    self.samples[name].append(Sample(time.monotonic(), mib, handles))
             await asyncio.sleep(_EVERY_S)
 
     def report(self) -> dict[str, dict[str, list[float]]]:
         """The median of each sixth of the run."""
+        every = self.samples.items()
         return {
-            "memory_mib": {name: _medians(values) for name, values in self._memory_mib.items()},
-            "file_handles": {name: _medians(values) for name, values in self._handles.items()},
+            "memory_mib": {name: _medians([s.memory_mib for s in its]) for name, its in every},
+            "file_handles": {name: _medians([s.handles for s in its]) for name, its in every},
         }
 
 

@@ -13,6 +13,7 @@ from tokenizers import Tokenizer
 
 from agent_core.models.store import ModelStore
 from benchmarks.roll_call import choose_words
+from benchmarks.soak.framing import framing_tokens
 from protocol.manifest import Manifest
 
 HALT_AFTER_TOKENS = 6
@@ -27,6 +28,7 @@ class Model:
     halt: int  # with this in its prompt, an answer stops short and waits
     endless: int  # with this, only `max_tokens` ends it
     end: int
+    framing: tuple[int, int]  # the tokens of a prompt besides its words, with one turn and two
 
     @classmethod
     def on(cls, manifest: Manifest, store: ModelStore) -> Self:
@@ -39,7 +41,8 @@ class Model:
             if word not in manifest.chat_template and tokenizer.encode(word).ids == [token]
         }
         halt, endless = sorted(words)[-2:]
-        return cls(words, halt, endless, manifest.end_tokens[0])
+        one, two = (framing_tokens(manifest, tokenizer, words[halt], turns) for turns in (1, 2))
+        return cls(words, halt, endless, manifest.end_tokens[0], (one, two))
 
     @property
     def plain(self) -> list[int]:
@@ -63,6 +66,13 @@ class Model:
             tokens.append(plain[state % len(plain)])
             state = _digest(tokens[-1:], state)
         return [*tokens, self.end][: max_tokens - len(given)]
+
+    def gaps(
+        self, prompt: Sequence[int], given: Sequence[int], replay: Sequence[int]
+    ) -> list[float]:
+        """As an auditor scores tokens: 0 for each that it would have said, and else 1."""
+        own = self.answer(prompt, len(given) + len(replay), given)
+        return [float(own[at : at + 1] != [token]) for at, token in enumerate(replay)]
 
 
 def vector_of(tokens: Sequence[int], dimensions: int) -> bytes:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from benchmarks.soak.dialects import Dialect, Json, Reading
 from benchmarks.soak.exchange import Ending, Exchange
+from benchmarks.soak.framing import OPENING
 from benchmarks.soak.model import Model
 
 
@@ -20,12 +21,17 @@ class Question:
 
     @property
     def body(self) -> Json:
-        text = "Q:" + self.model.spell(self.words)
+        text = OPENING + self.model.spell(self.words)
         return {"model": "default"} | self.dialect.body(text, self.max_tokens, self.stream)
 
     @property
     def answer(self) -> list[int]:
         return self.model.answer([*self.earlier, *self.words], self.max_tokens)
+
+    @property
+    def shared_tokens(self) -> int:
+        """The most of its prompt that an earlier one can have had, since its words are drawn."""
+        return self.model.framing[bool(self.earlier)] + len(self.earlier)
 
     def read_line(self, reading: Reading, line: str) -> None:
         """Of a stream."""
@@ -43,6 +49,7 @@ class Question:
         expected = self.model.spell(answer)
         exchange.answer_id = reading.id and re.split("[-_]", reading.id)[-1]
         exchange.usage, exchange.words = reading.usage, len(reading.text.split())
+        exchange.prompt_tokens = self.shared_tokens + len(self.words)
         if not expected.startswith(reading.text):
             exchange.end(Ending.SILENT, f"the text was {reading.text!r}, not {expected!r}")
         elif reading.error:
@@ -53,5 +60,9 @@ class Question:
             exchange.end(Ending.SILENT, f"it stopped after {exchange.words} of {len(answer)}")
         elif reading.usage.output_tokens != len(answer):
             exchange.end(Ending.SILENT, f"{len(answer)} tokens came with {reading.usage}")
+        elif reading.usage.input_tokens != exchange.prompt_tokens:
+            exchange.end(Ending.SILENT, "its usage was not that of the prompt")
+        elif reading.usage.cached_tokens > self.shared_tokens:
+            exchange.end(Ending.SILENT, "more of its prompt was cached than had been sent before")
         elif reading.cut_short != (answer[-1] != self.model.end):
             exchange.end(Ending.SILENT, "it gave the wrong reason for its end")

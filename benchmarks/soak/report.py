@@ -9,6 +9,7 @@ from typing import Any
 from app.cli.terminal import table
 from benchmarks.soak.books import Difference
 from benchmarks.soak.exchange import Ending, Exchange
+from benchmarks.soak.memory import LEAST_RUN_S
 from benchmarks.soak.restarts import KILL, STOP
 from benchmarks.soak.run import Record
 
@@ -68,6 +69,15 @@ def _examples(exchanges: Sequence[Exchange]) -> list[str]:
     return [f"{count} like {first[detail]}" for detail, count in counts.most_common(_EXAMPLES)]
 
 
+def _growth_in_words(growth: dict[str, float] | None) -> str:
+    if growth is None:
+        return f"Memory is not judged in a run of under {LEAST_RUN_S} s."
+    return (
+        f"From the middle third to the last, the steady coordinator grew by {growth['mib']} MiB, "
+        f"and {growth['allowed_mib']} are allowed."
+    )
+
+
 def in_words(report: Report) -> str:
     def listed(counts: dict[str, int]) -> str:
         return "; ".join(f"{count} {name}" for name, count in sorted(counts.items()))
@@ -85,6 +95,7 @@ def in_words(report: Report) -> str:
             f"{report['losses']} losses ({listed(report['losses_by_kind'])}) and "
             f"{len(report['restarts'])} restarts in {report['seconds']} s.",
             f"Requests: {listed(report['endings'])}. {report['moved_answers']} answers moved.",
+            f"Audits of jobs: {listed(report['audits'])}.",
             f"Broken by an agent's loss: {report['broken_by_agent_loss']}. "
             f"Silent failures: {report['silent_failures']}. "
             f"The ledger differs by {report['ledger_difference']} nanos.",
@@ -92,6 +103,7 @@ def in_words(report: Report) -> str:
             f"agents were all back in {report['agents_back_s']} s.",
             table(("RESTART", "REQUESTS", "ERROR"), errors),
             table(("PROCESS", "MEMORY BY SIXTHS, MIB", "FILE HANDLES"), over_time),
+            _growth_in_words(report["memory_growth"]),
             f"File handles at rest, before: {before}. After: {after}.",
             *(f"Fault: {fault}" for fault in report["faults"]),
         ]

@@ -24,6 +24,7 @@ _INSTANT_S = 0.5
 class Restart:
     kind: str
     began_s: float
+    victim: int  # the port of the coordinator that is restarted
     ended_s: float = math.inf
     exit_code: int = 0
     machines: int = 0  # that lost their link with it
@@ -33,14 +34,15 @@ class Restart:
     def explains(self, exchange: Exchange) -> bool:
         """A coordinator that is stopped breaks nothing, and one that dies cuts only its own."""
         if self.kind == KILL:
+            was_its_own = exchange.held_by == self.victim
             if exchange.follows_s is not None and exchange.status in (400, 404):
-                # The conversation was in its memory.
-                return exchange.follows_s < self.began_s < exchange.ended_s
-            if exchange.kind == CALL and exchange.status == 503:
+                was_only_there = exchange.kept_by == {self.victim}
+                return was_only_there and exchange.follows_s < self.began_s < exchange.ended_s
+            if exchange.kind == CALL and exchange.status == 503 and not was_its_own:
                 # The other had passed it on, and notices the death only after a silence.
                 return exchange.began_s - _RECOVERY_S < self.began_s < exchange.ended_s
             was_open = exchange.began_s - _INSTANT_S < self.began_s < exchange.ended_s
-            return exchange.ending is Ending.CUT and was_open
+            return exchange.ending is Ending.CUT and was_its_own and was_open
         return (
             self.kind != STOP
             and exchange.ending is Ending.REFUSED
@@ -54,7 +56,7 @@ def note_cut_leavers(log: Sequence[Exchange], restarts: Sequence[Restart], paid:
     for kill in (restart for restart in restarts if restart.kind == KILL):
         for exchange in (each for each in log if each.ending is Ending.LEFT and each.answer_id):
             is_near = kill.began_s - _INSTANT_S < exchange.ended_s < kill.began_s + _INSTANT_S
-            if is_near and exchange.answer_id not in paid:
+            if is_near and exchange.held_by == kill.victim and exchange.answer_id not in paid:
                 exchange.end(Ending.CUT, "its client was just leaving")
                 exchange.ended_s = kill.began_s + _INSTANT_S
 
@@ -66,7 +68,8 @@ class Restarter:
 
     async def restart_next(self) -> None:
         rounds, turn = divmod(len(self.done), len(KINDS))
-        restart, away_s = Restart(KINDS[turn], time.monotonic()), _AWAY_S[rounds % len(_AWAY_S)]
+        restart = Restart(KINDS[turn], time.monotonic(), self._victim.port)
+        away_s = _AWAY_S[rounds % len(_AWAY_S)]
         if restart.kind == NATS:
             self._cluster.nats.kill()
             await asyncio.sleep(away_s)

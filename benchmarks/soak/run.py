@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import random
 import time
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import httpx2
@@ -15,6 +15,7 @@ from benchmarks.soak.clients import Client
 from benchmarks.soak.exchange import Exchange
 from benchmarks.soak.fleet import LOSSES_PER_S, Fleet, fleet_of, until
 from benchmarks.soak.footprint import Footprints
+from benchmarks.soak.memory import growth_of
 from benchmarks.soak.model import Model
 from benchmarks.soak.restarts import KINDS, Restart, Restarter
 from protocol.manifest import Manifest
@@ -70,9 +71,16 @@ async def soak(
         record.seconds = time.monotonic() - began_s
         await batcher.collect()
         record.faults += await _faults_at_rest(cluster, fleet)
-        await until(lambda: sum(footprints.handles_now().values()) <= sum(before.values()), 10)
+        most_handles = sum(before.values())
+        await until(lambda: sum(footprints.handles_now().values()) <= most_handles, _REST_S)
         at_rest = {"before": before, "after": footprints.handles_now()}
-    record.footprints = footprints.report() | {"file_handles_at_rest": at_rest}
+    growth = growth_of(footprints.samples["steady"], record.log)
+    record.footprints = footprints.report() | {
+        "file_handles_at_rest": at_rest,
+        "memory_growth": growth and asdict(growth),
+    }
+    if fleet.losses.total() < losses:
+        record.faults.append(f"only {fleet.losses.total()} machines had a job to lose")
     record.restarts, record.losses = restarter.done, dict(fleet.losses)
     return record
 
