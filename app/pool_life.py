@@ -32,6 +32,7 @@ from server.api.application import create_app
 from server.chores import keep_doing
 from server.coordinator import Coordinator
 from server.entrance import Entrance
+from server.interpreter import keep_tidy
 from server.storage import models
 
 _READY_POLL_S = 0.02
@@ -89,6 +90,7 @@ class PoolLife:
             for duty in (chores, app.state.batches.run, app.state.custodian.run):
                 await stack.enter_async_context(background(coordinator.lead.during(duty)))
             await stack.enter_async_context(background(app.state.forecaster.run()))
+            await stack.enter_async_context(background(keep_tidy()))
             lending = None
             if self.rig:
                 agent = await self._local_agent(api_key)
