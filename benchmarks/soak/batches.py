@@ -26,7 +26,8 @@ class BatchClient:
 
     async def take_turn(self) -> None:
         questions = [
-            replace(self._client.question(), dialect=CHAT, stream=False) for _ in range(_LINES)
+            replace(self._client.question(), dialect=CHAT, stream=False, may_be_begun_twice=True)
+            for _ in range(_LINES)
         ]
         text = "".join(
             json.dumps({"custom_id": str(at), "method": "POST", "url": CHAT.path, "body": q.body})

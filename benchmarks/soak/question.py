@@ -18,6 +18,7 @@ class Question:
     max_tokens: int = 100
     stream: bool = False
     earlier: tuple[int, ...] = ()  # the words of the turns that the pool is to remember
+    may_be_begun_twice: bool = False  # a batch's line is, if its coordinator dies
 
     @property
     def body(self) -> Json:
@@ -62,7 +63,7 @@ class Question:
             exchange.end(Ending.SILENT, f"{len(answer)} tokens came with {reading.usage}")
         elif reading.usage.input_tokens != exchange.prompt_tokens:
             exchange.end(Ending.SILENT, "its usage was not that of the prompt")
-        elif reading.usage.cached_tokens > self.shared_tokens:
+        elif reading.usage.cached_tokens > self.shared_tokens and not self.may_be_begun_twice:
             exchange.end(Ending.SILENT, "more of its prompt was cached than had been sent before")
         elif reading.cut_short != (answer[-1] != self.model.end):
             exchange.end(Ending.SILENT, "it gave the wrong reason for its end")
