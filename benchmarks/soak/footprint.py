@@ -16,16 +16,17 @@ from benchmarks.soak.memory import Sample
 
 _EVERY_S = 1.0
 _PARTS = 6
+_POOLED = 7  # connections to PostgreSQL, opened as they are needed: five readers, a writer, a pulse
 
 
 class Footprints:
-    def __init__(self, daemons: Mapping[str, Daemon]) -> None:
+    def __init__(self, daemons: Mapping[str, Daemon], postgres_port: int) -> None:
         self.samples: defaultdict[str, list[Sample]] = defaultdict(list)
-        self._daemons = daemons
+        self._daemons, self._postgres_port = daemons, postgres_port
 
     def handles_now(self) -> dict[str, int]:
         running = ((name, daemon) for name, daemon in self._daemons.items() if daemon.running)
-        return {name: psutil.Process(daemon.pid).num_fds() for name, daemon in running}
+        return {name: self._unpooled(psutil.Process(daemon.pid)) for name, daemon in running}
 
     async def keep_sampling(self) -> None:
         while True:
@@ -43,6 +44,10 @@ class Footprints:
             "memory_mib": {name: _medians([s.memory_mib for s in its]) for name, its in every},
             "file_handles": {name: _medians([s.handles for s in its]) for name, its in every},
         }
+
+    def _unpooled(self, process: psutil.Process) -> int:
+        ports = [each.raddr.port for each in process.net_connections() if each.raddr]
+        return process.num_fds() - min(ports.count(self._postgres_port), _POOLED)
 
 
 def _medians(values: list[float]) -> list[float]:

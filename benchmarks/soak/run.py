@@ -48,7 +48,8 @@ async def soak(
 ) -> Record:
     record, chance = Record(), random.Random(seed)
     victim, steady = _leader_first(cluster)
-    footprints = Footprints({"steady": steady, "restarted": victim, "nats": cluster.nats})
+    watched = {"steady": steady, "restarted": victim, "nats": cluster.nats}
+    footprints = Footprints(watched, cluster.postgres.port)
     cluster.call("PATCH", "/admin/limits", {"subject": "each_member", "limits": _LIMITS})
     async with contextlib.AsyncExitStack() as stack:
         clients = []
