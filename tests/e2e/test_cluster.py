@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx2
 import openai
 import pytest
+from playwright.sync_api import expect
 
 from benchmarks.cluster.pool import running_cluster
 from benchmarks.cluster.programs import listens
@@ -13,7 +14,9 @@ from benchmarks.soak.dialects import RESPONSES
 from benchmarks.soak.model import Model
 from protocol.handshake import Refusal, Welcome
 from tests.support import batch_client
+from tests.support.browser import chromium
 from tests.support.cluster import LONG_ANSWER_TOKENS, scene_in
+from tests.support.console import go, row, signed_in
 from tests.support.helpers import eventually, if_installed, not_on_windows
 from tests.support.scripted_agent import ScriptedAgent
 
@@ -51,6 +54,18 @@ def test_a_client_on_one_is_served_by_an_agent_on_the_other(cluster, scene):
     answer_id = scene.ask(one.origin).removeprefix("chatcmpl-")
     served_by = cluster.sql(f"SELECT machine_id FROM segments WHERE answer_id = '{answer_id}'")
     assert set(served_by) == {(machine.gauges.machine_id.decode(),)}
+
+
+def test_a_followers_console_has_the_leaders_pages_and_lists_both(cluster, scene):
+    eventually(lambda: any(each["leads"] for each in scene.seen_by(cluster.coordinators[0])))
+    (follower,) = (each for each in cluster.coordinators if not scene.seen_by(each)[0]["leads"])
+    with chromium() as browser, signed_in(browser, follower.origin, cluster.api_key) as page:
+        go(page, "alerts")
+        expect(page.locator("main")).to_contain_text("Webhook")
+        go(page, "settings")
+        expect(row(page, "answering this page")).to_contain_text("Follows")
+        expect(row(page, "Leads")).to_be_visible()
+        expect(page.get_by_role("switch", name="Open to other computers")).to_be_hidden()
 
 
 def test_a_single_use_invite_lets_in_one_of_two_who_try_at_once(cluster, scene):

@@ -1,5 +1,6 @@
 import { all, change, get, post, put, remove } from "../lib/api.js";
 import { h } from "../lib/dom.js";
+import { areSeveral, coordinatorsCard } from "../parts/coordinators.js";
 import { driversCard } from "../parts/drivers.js";
 import { limitsCard } from "../parts/limits.js";
 import { listed } from "../parts/restrictions.js";
@@ -20,6 +21,7 @@ export const everyS = 15;
 export const load = () =>
   all({
     pool: get("/admin/pool"),
+    coordinators: get("/admin/coordinators").then((listed) => listed.coordinators),
     approval: get("/admin/approval"),
     status: get("/admin/status-page"),
     drivers: get("/admin/drivers"),
@@ -29,7 +31,7 @@ export const load = () =>
 
 const elsewhere = (href, words) => h("a", { href, target: "_blank", rel: "noopener" }, words);
 
-export function view({ pool, approval, status, drivers, limits, metrics }) {
+export function view({ pool, coordinators, approval, status, drivers, limits, metrics }) {
   const approve = (required) =>
     act(
       put("/admin/approval", { required }),
@@ -44,12 +46,14 @@ export function view({ pool, approval, status, drivers, limits, metrics }) {
     "Anyone who can reach the pool sees whether it is up, and how busy. It names no member, machine or model. ",
     status.public && elsewhere("/status", "Open it"),
   ];
+  const several = areSeveral(coordinators);
   return [
     header("Settings"),
+    several && coordinatorsCard(coordinators),
     card(
       "Who gets in",
       {},
-      reachSettings(pool.reach),
+      !several && reachSettings(pool.reach), // which would change only the one that answers
       setting(
         "Approve new machines",
         "A machine that joins gets no work until you approve it.",
