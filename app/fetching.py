@@ -2,14 +2,13 @@
 
 import contextlib
 import subprocess
-import sys
 from collections.abc import Callable
 
 import msgspec
 
 from agent_core.home import Home
 from agent_core.status import Transfer
-from app.command import command
+from app.command import command, no_console
 from app.tether import Failure
 from protocol.errors import LendwattError
 
@@ -25,17 +24,13 @@ class Fetch:
 
     def run(self, on_progress: Callable[[Transfer], object]) -> None:
         """It blocks until the model is added or the work is cancelled, and raises if it fails."""
-        if sys.platform == "win32":
-            flags = subprocess.CREATE_NO_WINDOW
-        else:
-            flags = 0
         process = subprocess.Popen(
             [*command(), "--tethered", "models", "add", "--json", "--", self.model],
             env=self._home.environment(),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            creationflags=flags,
+            creationflags=no_console(),
             start_new_session=True,
         )
         self._process = process

@@ -40,7 +40,6 @@ class Stock:
 
     name: str | None  # None: files that no known model lists
     variant: str
-    quantisation: str
     stems: frozenset[str]  # of its files' names
     total_bytes: int
     stored_bytes: int  # in the store itself, so what deleting it frees
@@ -77,7 +76,6 @@ def take_stock(store: ModelStore) -> list[Stock]:
             Stock(
                 name=found.name,
                 variant=key,
-                quantisation=found.variant.quantisation,
                 stems=stems,
                 total_bytes=found.variant.size_bytes,
                 stored_bytes=sum(sizes.get(stem, 0) for stem in stems),
@@ -88,7 +86,7 @@ def take_stock(store: ModelStore) -> list[Stock]:
     known = tokenizers.union(*(stock.stems for stock in stocks))
     rest = frozenset(stem for stem in own.keys() - known if _is_left_over(store, stem))
     if rest_bytes := sum(sizes[stem] for stem in rest):
-        stocks.append(Stock(None, "", "", rest, rest_bytes, rest_bytes))
+        stocks.append(Stock(None, "", rest, rest_bytes, rest_bytes))
     return stocks
 
 

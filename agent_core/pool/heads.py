@@ -105,8 +105,7 @@ def for_a_browser(head: bytes) -> bytes:
         name, _, value = line.lower().partition(b":")
         if name.strip() == b"set-cookie" and not value.lstrip().startswith(COOKIE_PREFIX.encode()):
             continue
-        if line[
-            :1
-        ].isalpha():  # not blank, which would end the head, nor the rest of the one before
+        # Not blank, which would end the head, nor the rest of the one before.
+        if line[:1].isalpha():
             kept.append(line)
     return b"\r\n".join([*kept, b"", b""])

@@ -6,12 +6,11 @@ from typing import TypeVar
 import msgspec
 
 from agent_core.home import Home
-from app.command import command
+from app.command import command, no_console
 
 T = TypeVar("T")
 
 _TIMEOUT_S = 60.0
-_NO_CONSOLE = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 
 
 def ask_command(home: Home, name: str, reply: type[T]) -> T | None:
@@ -23,7 +22,7 @@ def ask_command(home: Home, name: str, reply: type[T]) -> T | None:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=_TIMEOUT_S,
-            creationflags=_NO_CONSOLE,
+            creationflags=no_console(),
         )
         return msgspec.json.decode(done.stdout, type=reply)
     except (OSError, subprocess.TimeoutExpired, msgspec.DecodeError):

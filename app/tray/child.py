@@ -2,7 +2,6 @@
 
 import contextlib
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Sequence
 
@@ -10,13 +9,12 @@ import msgspec
 
 from agent_core.home import Home
 from agent_core.threads import in_background
-from app.command import command
+from app.command import command, no_console
 from app.tether import LONGEST_STOP_S, Failure, Fault
 from app.tray.log import write_line
 from app.tray.role import Role
 
 _BAD_ARGUMENTS = 2
-_CREATE_NO_WINDOW = 0x08000000
 
 
 def invite_among(arguments: Sequence[str]) -> str | None:
@@ -41,7 +39,7 @@ class Child:
             stderr=subprocess.PIPE,
             encoding="utf-8",
             errors="replace",
-            creationflags=_CREATE_NO_WINDOW if sys.platform == "win32" else 0,
+            creationflags=no_console(),
             start_new_session=True,  # a Ctrl-C meant for the app is not also the agent's
         )
         self.pid = self._process.pid

@@ -5,10 +5,11 @@ import importlib
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QFrame, QListWidget, QScrollArea, QStackedWidget, QWidget
 
+from app.tray.banner import Banner
 from app.tray.controller import Controller
 from app.tray.pages.page import Page
 from app.tray.role import Role
-from app.tray.sharing import Banner, Sharing
+from app.tray.sharing import Sharing
 from app.tray.snapshot import Snapshot
 from app.tray.widgets import Label, Notice, column, row
 from protocol.money import Economy

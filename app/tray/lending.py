@@ -65,10 +65,10 @@ class LendingChoice(QWidget):
         self.meaning.setText(words.format(minutes=plain_number(self._settings.away_after_minutes)))
 
 
-def keep_choice(home: Home, when: When) -> None:
-    """It blocks. A flag would not do: the pool comes back at login without its flags."""
+def keep_choice(home: Home, when: When, usual: When) -> None:
+    """It blocks. A flag would not do: the agent comes back at login without its flags."""
     home.root.mkdir(mode=0o700, parents=True, exist_ok=True)
     file = SettingsFile(home)
-    if (file.read().when or "always") != when:
+    if (file.read().when or usual) != when:
         file.change("when", when)
     write_pause(home, None)

@@ -10,14 +10,12 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from agent_core.earnings import saved
 from agent_core.home import Home
 from agent_core.owner.states import AgentState
-from agent_core.pool.membership import MembershipFile
 from agent_core.state_file import read_state, write_state
-from app.pool_settings import read_settings
 from app.tether import Fault
 from app.tray.controller import Controller
 from app.tray.figures import amount
 from app.tray.news import Account, Facts, News, Told, Topic, decide
-from app.tray.role import Role, pool_of_role
+from app.tray.role import account_of, pool_of_role
 from app.tray.snapshot import Snapshot
 from app.tray.status_line import stage_title, status_line
 from app.tray.words import for_app
@@ -65,9 +63,8 @@ class Notifier(QObject):
         return news
 
     def _fetch(self) -> None:
-        home, role = self._controller.home, self._controller.snapshot.role
         if self._connected:
-            self._controller.act(self, lambda: _save_earnings(home, role))
+            self._controller.act(self, lambda: _save_earnings(self._controller.home))
 
     def _worded(self, news: News, snapshot: Snapshot) -> tuple[str, str, str]:
         reason = status_line(snapshot)[1]
@@ -120,7 +117,7 @@ def facts_of(snapshot: Snapshot) -> Facts:
     return Facts(account, hot, removed, outdated, policy, standing)
 
 
-def _save_earnings(home: Home, role: Role | None) -> None:
+def _save_earnings(home: Home) -> None:
     with contextlib.suppress(LendwattError):  # the status says when the pool is out of reach
-        if pool := read_settings(home) if role is Role.HOST else MembershipFile(home).read():
-            saved.save(home, saved.fetch(pool_of_role(home), pool.fingerprint))
+        if account := account_of(home):
+            saved.save(home, saved.fetch(pool_of_role(home), account.fingerprint))

@@ -1,5 +1,6 @@
 """What the app runs on this computer."""
 
+from dataclasses import dataclass
 from enum import StrEnum
 
 import msgspec
@@ -22,6 +23,12 @@ class Role(StrEnum):
     LEND = "share"
     USE = "join"
     HOST = "up"
+
+
+@dataclass(frozen=True, slots=True)
+class Account:
+    fingerprint: bytes  # the pool's
+    member_id: str | None  # None: its operator
 
 
 class _Chosen(State, frozen=True, kw_only=True):
@@ -63,6 +70,15 @@ def settled_role(home: Home) -> Role | None:
     if role and not (read_settings(home) if role is Role.HOST else _pool_joined(home)):
         write_role(home, role := None)
     return role
+
+
+def account_of(home: Home) -> Account | None:
+    """A home may remember both a pool that it ran and one that it joined. Its role decides."""
+    if read_role(home) is Role.HOST:
+        hosted = read_settings(home)
+        return Account(hosted.fingerprint, None) if hosted else None
+    joined = MembershipFile(home).read()
+    return Account(joined.fingerprint, joined.member_id or "") if joined else None
 
 
 def pool_of_role(home: Home) -> PoolClient:

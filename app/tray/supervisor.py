@@ -12,7 +12,7 @@ from agent_core.threads import in_background
 from app.tether import Failure, Fault
 from app.tray.child import Child, invite_among
 from app.tray.role import Role, read_role
-from app.tray.troubles import cannot_start, trouble_for
+from app.tray.troubles import cannot_start
 from protocol.errors import LendwattError
 
 _STEADY_S = 60.0  # after a run this long, waiting starts from the shortest again
@@ -36,11 +36,6 @@ class Supervisor:
         self._called_off = threading.Event()
         self._closed = False
         self._lock = threading.RLock()
-
-    @property
-    def trouble(self) -> str | None:
-        failure = self.health.failure
-        return trouble_for(failure) if failure else None
 
     @property
     def pid(self) -> int | None:

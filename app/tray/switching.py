@@ -4,13 +4,11 @@ from dataclasses import dataclass
 
 from PySide6.QtCore import QCoreApplication
 
-from agent_core.pool.membership import MembershipFile
-from app.pool_settings import read_settings
 from app.tether import Fault
 from app.tray.controller import Controller
 from app.tray.first_run.joining import preview_of
 from app.tray.links import invite_in
-from app.tray.role import Role, read_role
+from app.tray.role import Role, account_of, read_role
 from app.tray.settings import membership
 from app.tray.troubles import started_elsewhere
 from protocol.errors import LendwattError
@@ -29,7 +27,7 @@ def offer_in(controller: Controller, link: str) -> Offer:
     home, snapshot, invite = controller.home, controller.snapshot, invite_in(link)
     if snapshot.attached:
         raise LendwattError(started_elsewhere())
-    known = read_settings(home) if read_role(home) is Role.HOST else MembershipFile(home).read()
+    known = account_of(home)
     if known and known.fingerprint == invite.fingerprint and snapshot.fault is not Fault.DISMISSED:
         words = QCoreApplication.translate(
             "Switching", "This computer is in {pool} already, so the invite was not used."

@@ -11,6 +11,7 @@ from PySide6.QtWidgets import (
     QLabel,
     QLayout,
     QLineEdit,
+    QProgressBar,
     QPushButton,
     QVBoxLayout,
     QWidget,
@@ -21,6 +22,7 @@ from app.tray.theme import colours
 GAP = 12
 
 _COPIED_MS = 1500
+_BAR_STEPS = 1000  # a bar counts in 32 bits, and a model's bytes do not fit
 
 Part = QWidget | QLayout | None  # None takes up the spare room
 
@@ -62,6 +64,26 @@ class Card(QFrame):
         self.body = column(*parts)
         self.body.setContentsMargins(16, 14, 16, 14)
         self.setLayout(self.body)
+
+
+class Group(QWidget):
+    """Parts that are shown and hidden together."""
+
+    def __init__(self, *parts: Part, gap: int = GAP) -> None:
+        super().__init__()
+        self.setLayout(column(*parts, gap=gap))
+
+
+class ProgressBar(QProgressBar):
+    def __init__(self) -> None:
+        super().__init__(textVisible=False)
+
+    def show_busy(self) -> None:
+        self.setRange(0, 0)
+
+    def show_bytes(self, done_bytes: int, total_bytes: int) -> None:
+        self.setRange(0, _BAR_STEPS)
+        self.setValue(_BAR_STEPS * done_bytes // max(total_bytes, 1))
 
 
 class Rule(QFrame):

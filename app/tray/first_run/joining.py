@@ -7,15 +7,14 @@ import time
 from PySide6.QtCore import QCoreApplication
 
 from agent_core.home import Home
-from agent_core.owner.pause import write_pause
 from agent_core.owner.settings import When
-from agent_core.owner.settings_file import SettingsFile
 from agent_core.pool.client import PoolClient, PoolRefused
 from agent_core.pool.membership import MembershipFile
 from agent_core.pool.route import Unreachable, WrongPool, find_route
 from agent_core.vault import Vault
 from app.tether import Failure, Fault
 from app.tray.controller import Controller
+from app.tray.lending import keep_choice
 from app.tray.role import Role, pool_of_role
 from app.tray.troubles import trouble_for
 from protocol.address import is_loopback
@@ -97,8 +96,5 @@ def _why(failure: Failure) -> str:
 
 
 def start_lending(controller: Controller, when: When) -> None:
-    file = SettingsFile(controller.home)
-    if (file.read().when or "away") != when:
-        file.change("when", when)
-    write_pause(controller.home, None)
+    keep_choice(controller.home, when, usual="away")
     controller.become(Role.LEND)

@@ -2,16 +2,12 @@
 
 from collections.abc import Callable
 
-from PySide6.QtWidgets import QProgressBar
-
 from agent_core.status import Transfer
 from app.tray.figures import size
 from app.tray.first_run.screen import Screen
-from app.tray.widgets import Button, Card, Label, Notice, row
+from app.tray.widgets import Button, Card, Label, Notice, ProgressBar, row
 
 Action = tuple[str, Callable[[], object]]
-
-_STEPS = 1000  # a bar counts in 32 bits, and a model's bytes do not fit
 
 
 class Progress(Screen):
@@ -21,7 +17,7 @@ class Progress(Screen):
         self.title, self.words = Label(kind="title"), Label()
         self.title.setIndent(2)  # or the hook of a J is cut off
         self.detail, self.problem = Notice("muted"), Notice()
-        self.bar = QProgressBar(textVisible=False)
+        self.bar = ProgressBar()
         self.bar.setAccessibleName(self.tr("Progress"))
         self.other = Button("", lambda: self._act(0))
         self.main = Button("", lambda: self._act(1), "primary")
@@ -45,9 +41,10 @@ class Progress(Screen):
         self.title.setText(title)
         self.words.setText(words)
         self.bar.setVisible(bool(busy))
-        self.bar.setMaximum(0 if busy is True else _STEPS)
-        if isinstance(busy, Transfer):
-            self.bar.setValue(_STEPS * busy.done_bytes // max(busy.total_bytes, 1))
+        if busy is True:
+            self.bar.show_busy()
+        elif busy:
+            self.bar.show_bytes(busy.done_bytes, busy.total_bytes)
             detail = self.tr("{done} of {total}").format(
                 done=size(busy.done_bytes), total=size(busy.total_bytes)
             )

@@ -5,9 +5,9 @@ from PySide6.QtWidgets import QFileDialog, QLineEdit, QRadioButton, QWidget
 
 from app.tray import figures
 from app.tray.hosting.calls import Overview
-from app.tray.hosting.parts import CatalogBox, Group, Sheet
+from app.tray.hosting.parts import CatalogBox, Sheet
 from app.tray.hosting.phrases import who_fits
-from app.tray.widgets import Button, Label, row
+from app.tray.widgets import Button, Group, Label, row
 
 
 class AddModelDialog(Sheet):

@@ -7,9 +7,9 @@ from app.tray.controller import Controller
 from app.tray.hosting import phrases
 from app.tray.hosting.calls import Calls
 from app.tray.hosting.invitation import Invitation, Wish, invite, web_address
-from app.tray.hosting.parts import Group, Progress, Sheet, explained
+from app.tray.hosting.parts import Progress, Sheet, explained
 from app.tray.hosting.reaching import ReachDialog
-from app.tray.widgets import Button, CopyButton, Label, Notice, Rule, column, row
+from app.tray.widgets import Button, CopyButton, Group, Label, Notice, Rule, column, row
 from protocol.admin import MemberInfo
 from protocol.hosting import PoolInfo, Reach, ReachInfo
 

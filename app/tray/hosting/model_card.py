@@ -13,10 +13,10 @@ from app.tray.controller import Controller
 from app.tray.dialogs import confirm
 from app.tray.hosting.adding import AddModelDialog
 from app.tray.hosting.calls import Overview
-from app.tray.hosting.parts import Group, Progress
+from app.tray.hosting.parts import Progress
 from app.tray.hosting.phrases import who_fits
 from app.tray.hosting.rows import Deed, Line, Rows
-from app.tray.widgets import Button, Card, Label, Notice, Rule, column, row
+from app.tray.widgets import Button, Card, Group, Label, Notice, Rule, column, row
 from app.tray.words import for_app
 from protocol.hosting import PoolModel
 

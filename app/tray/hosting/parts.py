@@ -5,7 +5,6 @@ from PySide6.QtWidgets import (
     QAbstractButton,
     QComboBox,
     QDialog,
-    QProgressBar,
     QScrollArea,
     QStyle,
     QVBoxLayout,
@@ -15,10 +14,9 @@ from PySide6.QtWidgets import (
 from agent_core.models.catalog import CatalogEntry, catalog
 from agent_core.status import Transfer
 from app.tray import figures
-from app.tray.widgets import Label, Notice, Part, column
+from app.tray.widgets import Label, Notice, ProgressBar, column
 from app.tray.words import for_app
 
-_STEPS = 1000
 _DIALOG_WIDTH = 500
 _USUAL_FRAME = 32
 
@@ -79,25 +77,18 @@ class Sheet(QDialog):
             self.move(self.x(), top)
 
 
-class Group(QWidget):
-    """Parts that are shown and hidden together."""
-
-    def __init__(self, *parts: Part, gap: int = 12) -> None:
-        super().__init__()
-        self.setLayout(column(*parts, gap=gap))
-
-
 class Progress(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.words, self.bar = Label(kind="muted"), QProgressBar(textVisible=False)
+        self.words, self.bar = Label(kind="muted"), ProgressBar()
         self.bar.setAccessibleName(self.tr("Progress"))
         self.setLayout(column(self.bar, self.words, gap=8))
 
     def show_work(self, words: str, transfer: Transfer | None = None) -> None:
-        self.bar.setRange(0, _STEPS if transfer else 0)
         if transfer:
-            self.bar.setValue(_STEPS * transfer.done_bytes // max(transfer.total_bytes, 1))
+            self.bar.show_bytes(transfer.done_bytes, transfer.total_bytes)
+        else:
+            self.bar.show_busy()
         self.words.setText(words)
 
     def show_download(self, transfer: Transfer) -> None:

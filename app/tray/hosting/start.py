@@ -92,7 +92,7 @@ class StartPool(Screen):
 
     def _start(self) -> None:
         def start() -> None:
-            keep_choice(self._controller.home, when)
+            keep_choice(self._controller.home, when, usual="always")
             self._controller.become(Role.HOST, arguments)
 
         def under_way(_: None) -> None:

@@ -10,10 +10,10 @@ from agent_core.models.catalog import CatalogEntry, best_entry
 from app.pool_settings import PoolSettings
 from app.tray import figures
 from app.tray.hosting.fit import Fit, fit_here
-from app.tray.hosting.parts import CatalogBox, Group, explained
+from app.tray.hosting.parts import CatalogBox, explained
 from app.tray.hosting.phrases import economy_words
 from app.tray.lending import LendingChoice
-from app.tray.widgets import Card, Label, column, row
+from app.tray.widgets import Card, Group, Label, column, row
 from backends.worker.messages import Device
 from protocol.address import is_loopback
 from protocol.fields import MAX_NAME_CHARS, one_line

@@ -12,16 +12,17 @@ from agent_core.earnings.saved import Saved
 from agent_core.pool.client import PoolClient
 from app.tray.controller import Controller
 from app.tray.pages.page import Page
-from app.tray.pages.parts.access import Access, Account
+from app.tray.pages.parts.access import Access
 from app.tray.pages.parts.books import DAYS_CHARTED, Books
 from app.tray.pages.parts.chart import DayChart
-from app.tray.pages.parts.figure import Fitted, Table, Tile, evenly, holding
+from app.tray.pages.parts.figure import Fitted, Table, Tile, evenly
 from app.tray.pages.parts.poll import Poll
 from app.tray.pages.parts.prospects import ProspectsCard
 from app.tray.pages.parts.purses import Emptiness, Purses
 from app.tray.pages.parts.standing import StandingCard, holds_money_back
+from app.tray.role import Account
 from app.tray.snapshot import Snapshot
-from app.tray.widgets import Button, Card, Label, Notice, column, row
+from app.tray.widgets import Button, Card, Group, Label, Notice, column, row
 from app.tray.words import for_app
 from protocol.earnings import MOST_DAYS
 from protocol.errors import LendwattError
@@ -59,12 +60,12 @@ class EarningsPage(Page):
         self.set_prices = Button(self.tr("Open settings"), lambda: self.go_to("settings"))
         notes = row(self.cost_notes, self.set_prices)
         notes.setStretch(0, 1)
-        self.recent = holding(
+        self.recent = Group(
             evenly(*self.tiles),
             Card(row(Fitted(self.tr("Last 30 days"), "heading"), None, self.readout), self.chart),
         )
         self.spent = Card(self.costs, notes)
-        self.details = holding(Card(self.by_model), Card(self.by_machine))
+        self.details = Group(Card(self.by_model), Card(self.by_machine))
         self.body.addLayout(
             column(self.stale, self.exported, self.no_address, self.empty, self.recent)
         )
@@ -101,8 +102,8 @@ class EarningsPage(Page):
         served = bool(
             summary and (summary.answers or summary.output_tokens or summary.earned_nanos)
         )
-        for part in (self.recent, self.details):
-            part.setVisible(served)
+        self.recent.setVisible(served)
+        self.details.setVisible(served)
         for part in (self.spent, self.export):
             part.setVisible(worked)
         self.empty.setVisible(not served)

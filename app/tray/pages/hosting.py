@@ -10,13 +10,12 @@ from app.tray.hosting.invite_card import InviteCard
 from app.tray.hosting.inviting import InviteDialog
 from app.tray.hosting.member_card import MemberCard
 from app.tray.hosting.model_card import ModelCard
-from app.tray.hosting.parts import Group
 from app.tray.hosting.reaching import ReachDialog
 from app.tray.hosting.rows import Deed, Line, Rows
 from app.tray.pages.page import Page
 from app.tray.snapshot import Snapshot
 from app.tray.status_line import status_line
-from app.tray.widgets import Button, Card, Label
+from app.tray.widgets import Button, Card, Group, Label
 from app.tray.words import for_app
 from protocol.admin import MemberInfo
 from protocol.hosting import PoolInfo, Reach

@@ -9,14 +9,15 @@ from agent_core.status import STOPPED_BY_AUDITS, Status
 from app.tray import figures
 from app.tray.controller import Controller
 from app.tray.pages.page import Page
-from app.tray.pages.parts.access import Access, Account
+from app.tray.pages.parts.access import Access
 from app.tray.pages.parts.device import DeviceCard
-from app.tray.pages.parts.figure import Tile, evenly, holding
+from app.tray.pages.parts.figure import Tile, evenly
 from app.tray.pages.parts.poll import Poll
 from app.tray.pages.parts.standing import StandingCard
+from app.tray.role import Account
 from app.tray.snapshot import Snapshot
 from app.tray.status_line import status_line
-from app.tray.widgets import Card, Label, Notice, column
+from app.tray.widgets import Card, Group, Label, Notice, column
 from app.tray.words import for_app
 from protocol.admin import MachineInfo, MemberInfo
 
@@ -35,7 +36,7 @@ class MachinePage(Page):
         self.notices, self.standing = Notice(), StandingCard()
         self.speed, self.jobs = Tile(self.tr("Speed")), Tile(self.tr("Jobs"))
         self.reliability = Tile(self.tr("Reliability"))
-        self.tiles = holding(evenly(self.speed, self.jobs, self.reliability))
+        self.tiles = Group(evenly(self.speed, self.jobs, self.reliability))
         self.devices: list[DeviceCard] = []
         self.state = Card(column(self.headline, self.reason, gap=4))
         self.body.addWidget(self.state)

@@ -12,7 +12,7 @@ from agent_core.pool.enrolment import Enrolment
 from agent_core.pool.membership import MembershipFile
 from agent_core.pool.route import Unreachable, WrongPool, find_route
 from app.pool_settings import DEFAULT_PORT
-from app.reach import admin_path, own_pool
+from app.reach import admin_path, joined_pool, own_pool
 from app.tray import autostart
 from app.tray.controller import Controller
 from app.tray.links import invite_in
@@ -85,7 +85,7 @@ def move(controller: Controller, text: str) -> str:
 def leave(controller: Controller, untold: bool) -> bool:
     """Return False, with nothing changed, if the pool cannot be told and that is not accepted."""
     home, file = controller.home, MembershipFile(controller.home)
-    pool = None if untold else _reach(file)
+    pool = None if untold else _reach(home)
     if pool is None and not untold:
         return False
     _stop_agent(controller)  # first, or it would report that it was thrown out
@@ -122,11 +122,9 @@ def _stop_agent(controller: Controller) -> None:
     controller.supervisor.stop()
 
 
-def _reach(file: MembershipFile) -> PoolClient | None:
+def _reach(home: Home) -> PoolClient | None:
     with contextlib.suppress(LendwattError):
-        if contact := file.contact():
-            route = find_route(contact.addresses, contact.fingerprint)
-            return PoolClient(route, contact.api_key or "")
+        return joined_pool(home)
     return None
 
 

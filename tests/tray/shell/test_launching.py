@@ -14,7 +14,6 @@ import pytest
 
 from agent_core.control import AskStatus, ask_agent
 from agent_core.home import Home
-from app.tray import child
 from app.tray.instance import Knock, first_instance
 from app.tray.role import Role
 from app.tray.supervisor import Supervisor
@@ -83,10 +82,10 @@ def test_on_windows_no_console_is_asked_for_and_a_failure_to_start_is_told(tmp_p
         asked.update(options)
         raise PermissionError("Access is denied")
 
-    monkeypatch.setattr(child, "sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr(subprocess, "CREATE_NO_WINDOW", 0x08000000, raising=False)
     monkeypatch.setattr(subprocess, "Popen", refuse)
     (supervisor := Supervisor(Home(tmp_path, tmp_path))).start(Role.USE)
-    assert "Access is denied" in eventually(lambda: supervisor.trouble)
+    assert "Access is denied" in eventually(lambda: supervisor.health.failure).sentence
     assert asked["creationflags"] == 0x08000000
 
 

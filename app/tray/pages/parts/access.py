@@ -1,33 +1,15 @@
 """The pages' way to their pool. All of it blocks."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TypeVar
 
 from agent_core.home import Home
 from agent_core.pool.client import PoolClient
-from agent_core.pool.membership import MembershipFile
-from agent_core.pool.route import Unreachable, find_route
-from app.pool_settings import read_settings
-from app.reach import own_pool
-from app.tray.role import Role, read_role
+from agent_core.pool.route import Unreachable
+from app.reach import joined_pool, own_pool
+from app.tray.role import Account, account_of
 
 T = TypeVar("T")
-
-
-@dataclass(frozen=True, slots=True)
-class Account:
-    fingerprint: bytes  # the pool's
-    member_id: str | None  # None: its operator
-
-
-def account_of(home: Home) -> Account | None:
-    """A home may remember both a pool that it ran and one that it joined. Its role decides."""
-    if read_role(home) is Role.HOST:
-        hosted = read_settings(home)
-        return Account(hosted.fingerprint, None) if hosted else None
-    joined = MembershipFile(home).read()
-    return Account(joined.fingerprint, joined.member_id or "") if joined else None
 
 
 class Access:
@@ -47,10 +29,6 @@ class Access:
         return result
 
     def _connect(self, account: Account) -> PoolClient:
-        if account.member_id is None:
-            if client := own_pool(self._home):
-                return client
-        elif joined := MembershipFile(self._home).contact():
-            route = find_route(joined.addresses, joined.fingerprint)
-            return PoolClient(route, joined.api_key or "")
+        if client := (own_pool if account.member_id is None else joined_pool)(self._home):
+            return client
         raise Unreachable("Your pool is not running.")

@@ -7,7 +7,8 @@ import msgspec
 from agent_core.home import Home
 from agent_core.pool.client import PoolClient, PoolRefused
 from agent_core.vault import Vault
-from app.tray.pages.parts.access import Access, Account, account_of
+from app.tray.pages.parts.access import Access
+from app.tray.role import Account, account_of
 from protocol.admin import IssuedKey, NewKey
 from protocol.errors import LendwattError
 from protocol.fields import ModelName

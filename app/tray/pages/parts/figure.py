@@ -7,7 +7,7 @@ from PySide6.QtGui import QColor, QFontMetrics, QPainter, QPaintEvent, QPalette
 from PySide6.QtWidgets import QGridLayout, QHBoxLayout, QSizePolicy, QWidget
 
 from app.tray.theme import colours
-from app.tray.widgets import GAP, Card, Label, Part, Rule, column, row
+from app.tray.widgets import GAP, Card, Label, Rule, column, row
 
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
@@ -136,10 +136,3 @@ def evenly(*parts: QWidget, gap: int = GAP) -> QHBoxLayout:
         part.setSizePolicy(policy)
         line.setStretch(at, 1)
     return line
-
-
-def holding(*parts: Part, gap: int = GAP) -> QWidget:
-    """A column that can be hidden as one."""
-    holder = QWidget()
-    holder.setLayout(column(*parts, gap=gap))
-    return holder

@@ -3,18 +3,14 @@
 from collections.abc import Callable
 from enum import Enum, auto
 
-from PySide6.QtWidgets import QProgressBar
-
 from app.tray import figures
 from app.tray.pages.parts.figure import Fitted
 from app.tray.pages.parts.shelf import Entry
 from app.tray.role import Role
 from app.tray.snapshot import Snapshot
-from app.tray.widgets import Button, Card, Label, Notice, column, row
+from app.tray.widgets import Button, Card, Label, Notice, ProgressBar, column, row
 from app.tray.words import for_app
 from protocol.heartbeat import Holding
-
-_STEPS = 1000
 
 
 class Deed(Enum):
@@ -33,7 +29,7 @@ class ModelCard(Card):
             Label(kind="muted"),
             Notice("danger"),
         )
-        self.progress = QProgressBar(textVisible=False, maximum=_STEPS)
+        self.progress = ProgressBar()
         titles = {
             Deed.DOWNLOAD: self.tr("Download"),
             Deed.CANCEL: self.tr("Cancel"),
@@ -63,7 +59,7 @@ class ModelCard(Card):
             parts.append(self.tr("kept outside Lendwatt"))
         self.detail.setText(" · ".join(filter(None, parts)))
         self.progress.setVisible(fetching)
-        self.progress.setValue(_STEPS * done_bytes // max(total_bytes, 1))
+        self.progress.show_bytes(done_bytes, total_bytes)
         self.progress.setAccessibleName(self.tr("Download of {model}").format(model=name))
         unusable = entry.state and holding is Holding.UNUSABLE
         self.trouble.say(for_app(entry.state.detail) if entry.state and unusable else None)

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from app.tray.pages.parts.figure import Fitted, evenly, holding
+from app.tray.pages.parts.figure import Fitted, evenly
 from app.tray.role import Role
 from app.tray.snapshot import Snapshot
-from app.tray.widgets import Card, Label, Notice, column
+from app.tray.widgets import Card, Group, Label, Notice, column
 
 _MOST_PURSES = 4
 
@@ -16,7 +16,7 @@ class Purses(Card):
             (Label(kind="muted"), Fitted(kind="heading"), Notice("muted"))
             for _ in range(_MOST_PURSES)
         ]
-        super().__init__(evenly(*(holding(*purse, None, gap=2) for purse in purses)))
+        super().__init__(evenly(*(Group(*purse, None, gap=2) for purse in purses)))
         self.purses = purses
 
     def show_purses(self, purses: Sequence[tuple[str, str, str]]) -> None:

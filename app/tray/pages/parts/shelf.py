@@ -10,7 +10,7 @@ from agent_core.models.declined import read_declined, write_declined
 from agent_core.models.inventory import Stock, discard, take_stock
 from agent_core.models.store import ModelStore
 from agent_core.status import Status, Transfer
-from app.tray.pages.parts.access import account_of
+from app.tray.role import account_of
 from protocol.heartbeat import ModelState
 
 _ONE_WRITER = threading.Lock()

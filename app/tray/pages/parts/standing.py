@@ -2,9 +2,9 @@
 
 from app.tray import figures
 from app.tray.pages.parts.device import Reading
-from app.tray.pages.parts.figure import evenly, holding
+from app.tray.pages.parts.figure import evenly
 from app.tray.status_line import stage_title
-from app.tray.widgets import Card, Label, column, row
+from app.tray.widgets import Card, Group, Label, column, row
 from app.tray.words import for_app
 from protocol.money import CREDITS, Economy
 from protocol.standing import AuditStanding, Stage
@@ -23,7 +23,7 @@ class StandingCard(Card):
         self.passed, self.bond = Reading(self.tr("Audits passed")), Reading(self.tr("Bond"))
         self.frozen, self.forfeited = Reading(self.tr("Frozen")), Reading(self.tr("Forfeited"))
         self._readings = self.passed, self.bond, self.frozen, self.forfeited
-        self._progress = holding(evenly(*self._readings, gap=20))
+        self._progress = Group(evenly(*self._readings, gap=20))
         subject = Label(self.tr("This computer's standing"), "muted", wrap=False)
         self.body.addLayout(column(row(self.title, None, subject), self.reason, gap=4))
         self.body.addWidget(self._progress)
