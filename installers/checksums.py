@@ -1,10 +1,9 @@
 """`python -m installers.checksums [FOLDER]` writes SHA256SUMS, which `sha256sum -c` reads."""
 
-import hashlib
 import sys
 from pathlib import Path
 
-from installers.project import DIST, BuildError
+from installers.project import DIST, BuildError, sha256_of
 
 _PUBLISHED = ("*.deb", "*.tar.*", "*.exe", "*.zip", "*.dmg", "*notices.txt")
 
@@ -13,12 +12,8 @@ def write_checksums(folder: Path = DIST) -> Path:
     files = sorted({file for pattern in _PUBLISHED for file in folder.glob(pattern)})
     if not files:
         raise BuildError(f"{folder} holds no package, so build one first.")
-    lines = []
-    for file in files:
-        with file.open("rb") as content:
-            lines.append(f"{hashlib.file_digest(content, 'sha256').hexdigest()}  {file.name}\n")
     sums = folder / "SHA256SUMS"
-    sums.write_bytes("".join(lines).encode())
+    sums.write_bytes("".join(f"{sha256_of(file)}  {file.name}\n" for file in files).encode())
     return sums
 
 

@@ -45,13 +45,13 @@ def run(*words: str | Path, env: Mapping[str, str] | None = None) -> None:
 
 def fetched(url: str, sha256: str) -> Path:
     file = cache() / url.rpartition("/")[2]
-    if not file.exists() or _sha256_of(file) != sha256:
+    if not file.exists() or sha256_of(file) != sha256:
         try:
             with urllib.request.urlopen(url, timeout=60) as reply, file.open("wb") as copy:
                 shutil.copyfileobj(reply, copy)
         except OSError as error:
             raise BuildError(f"{url} cannot be fetched ({error}), so check the network.") from None
-        if _sha256_of(file) != sha256:
+        if sha256_of(file) != sha256:
             raise BuildError(f"{url} is not the file that was expected, so try again later.")
     return file
 
@@ -63,6 +63,6 @@ def emptied(folder: Path) -> Path:
     return folder
 
 
-def _sha256_of(file: Path) -> str:
+def sha256_of(file: Path) -> str:
     with file.open("rb") as content:
         return hashlib.file_digest(content, "sha256").hexdigest()

@@ -16,6 +16,7 @@ from agent_core.home import Home
 from agent_core.models.prepare import prepare
 from agent_core.models.store import ModelStore
 from app.cli.terminal import Terminal
+from benchmarks.members import own_home
 from benchmarks.servers import Server, started
 from protocol.errors import LendwattError
 from protocol.manifest import Manifest
@@ -70,11 +71,7 @@ class Bench:
         return self._prepare(str(path), self.folder / "models")
 
     def up(self, model: Model) -> AbstractContextManager[Server]:
-        environment = {
-            "LENDWATT_HOME": str(self.folder / f"home-{time.time_ns()}"),
-            "LENDWATT_MODELS": str(model.store.root),
-            "PYTHON_KEYRING_BACKEND": "keyring.backends.fail.Keyring",
-        }
+        environment = own_home(self.folder / f"home-{time.time_ns()}", model.store.root)
         flags = ["--port", "0", "--model", model.source, "--threads", str(self.threads)]
         return started(["app", "up", "--json", *flags], environment)
 

@@ -5,7 +5,7 @@ import { queryOf } from "./route.js";
 import { TOKEN_ENTRY } from "./session.js";
 
 const PATIENCE_MS = 30_000;
-export const PAGE_ROWS = 25;
+const PAGE_ROWS = 25;
 export const SIGNED_OUT = "signed-out";
 
 /** A template's tag, which escapes each value as one segment. */

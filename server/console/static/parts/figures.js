@@ -36,7 +36,7 @@ export function balanceCard(balance) {
   return charges() && amountCard("Balance", balance.balance_nanos, line);
 }
 
-export const dailyChart = (title, days, series, more) =>
+const dailyChart = (title, days, series, more) =>
   chart(title, { points: days, label: (point) => day(point.day), series, ...more });
 
 export const amountsChart = (title, days, series, more) =>

@@ -4,7 +4,7 @@ import { brief } from "../lib/format.js";
 import { name } from "../ui/bits.js";
 import { choice, folded, several, whole } from "../ui/fields.js";
 
-export const LIMITS = {
+const LIMITS = {
   concurrency: "Requests at once",
   requests_per_minute: "Requests a minute",
   tokens_per_minute: "Tokens a minute",
