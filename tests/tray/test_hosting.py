@@ -177,7 +177,7 @@ def test_inviting_opens_the_pool_under_a_running_stream_and_maps_only_if_asked(s
     page.refresh()
     until(page.members.waiting_card.isVisible)
     press(page, "Approve <i>den</i>")
-    until(lambda: page.refresh() or "Sharing · Trusted" in lines(page.members.list)["<i>den</i>"])
+    until(lambda: "Sharing · Trusted" in lines(page.members.list)["<i>den</i>"])
     assert "<i>den</i>" in lines(page.models.list)["smollm2-135m"]
     assert quit_warning(story.home).startswith("1 other member ")
 
