@@ -5,7 +5,8 @@ from pathlib import Path
 from installers.project import cache, run
 
 # The last release that compiles for the GTX 900 and 1000 series.
-_PACKAGES = ("cuda-version=12.9", "cuda-nvcc-impl", "cuda-driver-dev", "libcublas-dev")
+_VERSION = "cuda-version=12.9"
+_PACKAGES = (_VERSION, "cuda-nvcc-impl", "cuda-driver-dev", "cuda-nvml-dev", "libcublas-dev")
 
 
 def toolkit() -> Path:
