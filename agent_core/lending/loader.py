@@ -4,7 +4,6 @@ import asyncio
 import dataclasses
 import math
 import os
-import re
 import time
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -18,6 +17,7 @@ from agent_core.lending.place import Place
 from agent_core.lending.placement import Evict, Memory, NoRoom, Tenant
 from agent_core.lending.survey import Survey, Terms, confinement_for, lent_devices
 from agent_core.threads import off_loop
+from agent_core.workers.causes import ran_out_of_memory
 from backends.registry import LLAMA
 from backends.sandbox.policy import Confinement
 from backends.sizing import Tuning
@@ -95,7 +95,7 @@ class Loader:
         cpu, cap_bytes = self.survey.devices[-1], self.terms.gpu_cap_bytes
         fits = least_memory_bytes(model.variant) <= min(cpu.total_bytes, cap_bytes or math.inf)
         # Memory that ran out may be there at the next try.
-        passing = re.search("out of memory|OutOf|(unable|failed) to allocate", cause)
+        passing = ran_out_of_memory(cause)
         if model.way.backend != LLAMA:  # the next backend may yet use the GPU
             return False
         if not place.on_gpu or passing or not fits or cpu.name in self.terms.barred:

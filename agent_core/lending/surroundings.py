@@ -2,7 +2,6 @@
 
 import logging
 import math
-import re
 import time
 from collections.abc import Awaitable, Callable, Collection
 from pathlib import Path
@@ -19,6 +18,7 @@ from agent_core.lending.throughput import Throughput
 from agent_core.models.inventory import label
 from agent_core.pool.client import PoolClient
 from agent_core.threads import off_loop
+from agent_core.workers.causes import is_driver_error, ran_out_of_memory
 from backends.sandbox.policy import Confinement
 from backends.worker.messages import Attach, Load, Ready
 from protocol.earnings import Energy
@@ -28,10 +28,6 @@ from protocol.heartbeat import Holding
 from protocol.jobs import End, Frame, Tokens
 
 UNHEALTHY_S = 120.0
-
-_DRIVER_ERROR = re.compile(
-    r"(CUDA|ROCm|HIP) error|DeviceLost|command buffer|GPU has gone|it hung", re.IGNORECASE
-)
 
 log = logging.getLogger(__name__)
 
@@ -115,11 +111,11 @@ class RigSurroundings:
 
     def on_worker_lost(self, place: Place, cause: str, had_jobs: bool) -> None:
         # Memory runs out because the owner's programs take it, which is no fault of the device.
-        if "out of memory" in cause:
+        if ran_out_of_memory(cause):
             return
         if had_jobs:
             self.on_job_done(place, failed=True)
-        if place.on_gpu and _DRIVER_ERROR.search(cause):
+        if place.on_gpu and is_driver_error(cause):
             self.driver_error, self._driver_error_s = one_line(cause), time.monotonic()
 
     def pardon(self, model: LocalModel) -> None:

@@ -32,13 +32,21 @@ def _keep_errors(level: int, text: bytes, _: object) -> None:
         recent_errors.append(text.decode(errors="replace").strip())
 
 
+def _say_last_words(message: bytes) -> None:
+    """ggml aborts with just "CUDA error". Only its log says whether memory ran out."""
+    logged = (error for error in reversed(recent_errors) if re.match(r"\w+ error: ", error))
+    print(next(logged, message.decode(errors="replace")), file=sys.stderr, flush=True)
+
+
 _log_callback = llama_cpp.llama_log_callback(_keep_errors)
+_abort_callback = ctypes.CFUNCTYPE(None, c_char_p)(_say_last_words)
 
 
 @functools.cache
 def start() -> None:
     """Enough for the CPU. A GPU's runtime is loaded when it is first asked for."""
     llama_cpp.llama_log_set(_log_callback, c_void_p())
+    _ggml("ggml_set_abort_callback", c_void_p, c_void_p)(_abort_callback)
     # Left to itself, llama.cpp would look for plug-ins in the working folder.
     if not _backend("CPU", cpu_library()):
         raise OSError(_last_error("its CPU library does not load"))

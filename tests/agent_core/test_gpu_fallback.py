@@ -15,6 +15,8 @@ from agent_core.lending import survey
 from agent_core.lending.loader import Loader
 from agent_core.lending.ways import Way
 from agent_core.owner.settings import Settings
+from agent_core.workers.causes import is_driver_error, ran_out_of_memory
+from agent_core.workers.process import probe_runtime
 from app.tray.words import for_app
 from backends.runtimes import Adapter, Runtime, built_runtimes, library_folder
 from backends.worker.messages import Device, Ready
@@ -110,3 +112,31 @@ def test_a_model_that_does_not_load_on_the_gpu_moves_to_the_cpu(tmp_path, monkey
     assert not loader.falls_back(model, plan(), "no kernel image is available")
     loader.judge(model, Ready(context_tokens=1, slots=1))
     assert "(no kernel image is available)" in loader.suspicions[model.variant.id]
+
+
+@pytest.mark.parametrize(
+    ("error", "for_want_of_memory"),
+    [
+        ("out of memory", True),
+        ("the resource allocation failed", True),
+        ("an illegal memory access was encountered", False),
+    ],
+)
+def test_a_cuda_error_is_named_so_that_a_full_card_is_not_taken_for_a_faulty_one(
+    libraries, tmp_path, error, for_want_of_memory
+):
+    """The plug-in fails as ggml's does: the cause goes to the log, and the abort lacks it."""
+    code = f"""
+    void ggml_log_internal(int, const char *, ...);
+    void ggml_abort(const char *, int, const char *, ...);
+    void ggml_backend_init(void) {{
+        ggml_log_internal(4, "CUDA error: {error}\\n");
+        ggml_log_internal(4, "  current device: 0, in function alloc at ggml-cuda.cu:1\\n");
+        ggml_abort("ggml-cuda.cu", 119, "CUDA error");
+    }}"""
+    compile_library(libraries / "libggml-cuda.so", code, f"-L{libraries}", "-lggml-base")
+    confinement = survey.confinement_for(Home(tmp_path / "home", tmp_path / "models"), True)
+    cause = probe_runtime("CUDA", confinement).problem
+    assert cause == f"CUDA error: {error}"
+    assert is_driver_error(cause)
+    assert ran_out_of_memory(cause) is for_want_of_memory
