@@ -18,6 +18,7 @@ from collections.abc import Collection, Iterator
 from tokenizers import AddedToken, Tokenizer
 
 from server.language.cache import Cache, digest
+from server.language.words import Words, goes_by_words
 
 _FIRST_SURROGATE = 0xD800
 _SPOILER = "\udbff"
@@ -74,8 +75,12 @@ class PromptEncoder:
         self._real_ids = list(range(max(vocabulary.values()) + 1))
         for text, alias in self._aliases.items():
             self._real_ids[vocabulary[alias]] = self.reserved[text]
+        self._words = None
+        if goes_by_words(spec, self._tokenizer):
+            plain = [token["content"] for token in spec["added_tokens"] if not token["special"]]
+            self._words = Words(self._read, plain)
         longest_first = sorted(self._aliases, key=len, reverse=True)
-        self._special = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
+        self._special = re.compile(f"({'|'.join(map(re.escape, longest_first)) or '(?!)'})")
         edges = sorted({text[edge] for text in self._aliases for edge in (0, -1)})
         self._stand_ins = {char: chr(_FIRST_SURROGATE + n) for n, char in enumerate(edges)}
         self._insides = {text[1:-1] for text in self._aliases if len(text) > 2}
@@ -91,7 +96,7 @@ class PromptEncoder:
     def encode(self, rendered: str, limit_tokens: int = 2**31, scope: str = "") -> list[int]:
         """A conversation's earlier turns are not tokenized again, within one `scope`."""
         if len(rendered) < _STRETCH_CHARS:
-            return self._tokens_of(self._unshielded(rendered))
+            return self._tokens_of(rendered)
         tokens: list[int] = []
         chars = 0
         for stretch in self._stretches_of(rendered):
@@ -99,7 +104,7 @@ class PromptEncoder:
             if (ids := self._stretches.get(key)) is None:
                 if len(stretch) > limit_tokens * SUSPECT_CHARS_PER_TOKEN:
                     self.refuse_if_far_over(self._restored(stretch), limit_tokens)
-                ids = self._tokens_of(self._unshielded(stretch))
+                ids = self._tokens_of(stretch)
                 self._stretches.put(key, ids, sys.getsizeof(ids))
             tokens += ids
             chars += len(stretch)
@@ -112,7 +117,7 @@ class PromptEncoder:
         count = 0
         for start in range(0, len(text), _SLICE_CHARS):
             piece = text[start : start + _SLICE_CHARS]
-            count += len(self._encode(piece))
+            count += len(self._encode([piece])[0])
             if _is_far_over(count, limit_tokens):
                 raise FarTooLong(count * len(text) // (start + len(piece)))
 
@@ -125,26 +130,35 @@ class PromptEncoder:
                 start = match.start()
         yield rendered[start:]
 
-    def _unshielded(self, rendered: str) -> str:
-        return self._restored(self._special.sub(lambda match: self._aliases[match[0]], rendered))
+    def _tokens_of(self, rendered: str) -> list[int]:
+        if self._words is None:
+            aliased = self._special.sub(lambda match: self._aliases[match[0]], rendered)
+            return self._read([self._restored(aliased)])[0]
+        tokens: list[int] = []
+        for at, part in enumerate(self._special.split(rendered)):
+            if at % 2:
+                tokens.append(self.reserved[part])
+            elif part:
+                tokens += self._words.tokens_of(part if part.isascii() else self._restored(part))
+        return tokens
 
     def _restored(self, text: str) -> str:
         for char, stand_in in self._stand_ins.items():
             text = text.replace(stand_in, char)
         return text.replace(_SPOILER, "")
 
-    def _tokens_of(self, text: str) -> list[int]:
-        ids = self._encode(text)
-        if not self.reserved_ids.isdisjoint(ids):
-            ids = [piece for token in ids for piece in self._spelled_out(token)]
-        real_ids = self._real_ids
-        return [real_ids[token] for token in ids]
+    def _read(self, texts: list[str]) -> list[list[int]]:
+        each, real_id = [], self._real_ids.__getitem__
+        for ids in self._encode(texts):
+            if not self.reserved_ids.isdisjoint(ids):
+                ids = [piece for token in ids for piece in self._spelled_out(token)]
+            each.append([*map(real_id, ids)])
+        return each
 
-    def _encode(self, text: str) -> list[int]:
+    def _encode(self, texts: list[str]) -> list[list[int]]:
         # The batch call releases the interpreter lock, and skips computing offsets.
-        (encoding,) = self._tokenizer.encode_batch_fast([text], add_special_tokens=False)
-        ids: list[int] = encoding.ids
-        return ids
+        encodings = self._tokenizer.encode_batch_fast(texts, add_special_tokens=False)
+        return [encoding.ids for encoding in encodings]
 
     def _spelled_out(self, token: int) -> list[int]:
         """Undo a reserved token that ordinary merges built, or that stands for unknown text."""

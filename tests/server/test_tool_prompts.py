@@ -144,8 +144,10 @@ def test_a_long_history_is_tokenized_as_if_whole_and_only_once_in_a_scope(monkey
     messages = [Message("user", f" the pool {n} é\n" * 200) for n in range(20)]
     text = "".join(f"<|im_start|>user\n{m.text}<|im_end|>\n" for m in messages)
     assert model.prompt(*messages).tokens == model.tokens(text + "<|im_start|>assistant\n")
-    encode = model.model._encoder._encode
-    monkeypatch.setattr(model.model._encoder, "_encode", lambda t: encoded.append(t) or encode(t))
+    encode = model.model._encoder._tokens_of
+    monkeypatch.setattr(
+        model.model._encoder, "_tokens_of", lambda t: encoded.append(t) or encode(t)
+    )
     model.prompt(*messages, Message("user", "More"))
     assert len("".join(encoded)) < len(text) / 5
     model.model.prompt(Conversation(messages), NOW, "another member")
@@ -174,7 +176,7 @@ def test_a_prompt_far_over_the_context_is_refused_mostly_unread_whichever_field_
     model = Family("qwen-json", context_tokens=8192).model
     read, encode = [], PromptEncoder._encode
     monkeypatch.setattr(
-        PromptEncoder, "_encode", lambda e, text: read.append(text) or encode(e, text)
+        PromptEncoder, "_encode", lambda e, texts: read.extend(texts) or encode(e, texts)
     )
     with pytest.raises(RequestError, match="prompt is too long"):
         model.prompt(Conversation(**{"messages": [Message("user", "Hi")]} | fields), NOW)
