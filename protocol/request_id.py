@@ -1,9 +1,10 @@
 """The id that a request's reply, its lines in the log and its row in the console share."""
 
 import random
+import time
 from contextvars import ContextVar
 
-HEADERS = (b"x-request-id", b"request-id")  # OpenAI's SDKs read one, and Anthropic's the other
+HEADERS = ("x-request-id", "request-id")  # OpenAI's SDKs read one, and Anthropic's the other
 
 CURRENT: ContextVar[str | None] = ContextVar("request_id", default=None)
 
@@ -11,4 +12,9 @@ _RANDOM = random.Random()  # an id is no secret, so it need not cost a call to t
 
 
 def new_request_id() -> str:
-    return f"req_{_RANDOM.getrandbits(96):024x}"
+    """In order of time, so that their index grows at its end."""
+    return f"req_{time.time_ns() // 10**6:011x}{_RANDOM.getrandbits(52):013x}"
+
+
+def id_headers(request_id: str) -> dict[str, str]:
+    return dict.fromkeys(HEADERS, request_id)

@@ -88,7 +88,7 @@ class Head:
         body = msgspec.json.encode({"type": "error", "error": error, "request_id": request_id})
         status = 529 if for_anthropic and status == 503 else status
         head = f"HTTP/1.1 {status} \r\nContent-Type: application/json\r\nConnection: close\r\n"
-        head += "".join(f"{name.decode()}: {request_id}\r\n" for name in HEADERS)
+        head += "".join(f"{name}: {request_id}\r\n" for name in HEADERS)
         fields = {"status": status, "request_id": request_id, "error": code}
         log.info("The gateway refused a request.", extra={"fields": fields})
         return f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body

@@ -54,5 +54,5 @@ class Shedder:
         CURRENT.set(request_id)
         is_anthropic = anthropic.is_for_anthropic(request)
         response = (anthropic.error_response if is_anthropic else error_response)(error)
-        response.raw_headers += [(name, request_id.encode()) for name in HEADERS]
+        response.raw_headers += [(name.encode(), request_id.encode()) for name in HEADERS]
         return response(request.scope, receive, send)

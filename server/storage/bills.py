@@ -75,15 +75,16 @@ def _add_to_totals(db: Connection, bills: Sequence[Bill]) -> None:
     for bill in bills:
         if bill.shares:
             counts = bill.prompt_tokens, bill.cached_tokens, bill.output_tokens, bill.charged_nanos
-            for day in (bill.ended_at // DAY_S, ALL_TIME):
-                used.add((bill.member_id, day, bill.key_id, bill.model), 1, *counts)
+            used.add((bill.member_id, bill.ended_at // DAY_S, bill.key_id, bill.model), 1, *counts)
         counted: set[str] = set()  # an answer may come back to a machine
         for share in bill.shares:
             first, own = int(share.machine_id not in counted), share.member_id == bill.member_id
             counted.add(share.machine_id)
-            for day in (share.day, ALL_TIME):
-                key = share.member_id, day, share.machine_id, bill.model, own
-                worked.add(key, first, share.input_tokens, share.tokens, share.earned_nanos)
+            key = share.member_id, share.day, share.machine_id, bill.model, own
+            worked.add(key, first, share.input_tokens, share.tokens, share.earned_nanos)
+    for totals in (used, worked):
+        for (member_id, _, *rest), sums in totals.items:
+            totals.add((member_id, ALL_TIME, *rest), *sums)
     for totals in (used, worked, *roll_up(used.rows, worked.rows)):
         totals.write(db)
 

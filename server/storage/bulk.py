@@ -8,13 +8,14 @@ from itertools import chain
 from operator import itemgetter
 from typing import Any, cast
 
-from sqlalchemy import Connection, Delete, Dialect, Insert, Table
+from sqlalchemy import Connection, Delete, Dialect, Insert, Select, Table
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DBAPIError
 
 Row = Mapping[str, Any]
 
 _MOST_ROWS, _ANY_COUNT_UP_TO = 32, 8  # so that there are few texts for SQLite to keep compiled
+_AMONG = "__[POSTCOMPILE_among]"
 _ROW = re.compile(r"(?<=VALUES )\([?, ]+\)")
 
 
@@ -23,24 +24,55 @@ def for_each(db: Connection, statement: Insert | Delete, rows: Sequence[Row]) ->
     if not rows:
         return
     text, values_of = _compiled(statement, db.dialect)
+    _run(db, text, [*map(values_of, rows)])
+
+
+def insert_each(db: Connection, statement: Insert, rows: Sequence[Sequence[Any]]) -> None:
+    """The same, for rows that have their table's columns in order."""
+    if db.dialect.name == "sqlite":
+        _run(db, _compiled(statement, db.dialect)[0], rows)
+    else:
+        names = statement.table.c.keys()
+        for_each(db, statement, [dict(zip(names, row, strict=True)) for row in rows])
+
+
+def first_values(db: Connection, query: Select[Any], values: Sequence[Any] = ()) -> list[Any]:
+    """Its first column. The query must be made once, and may take `values` as "among"."""
     if db.dialect.name != "sqlite":
-        db.exec_driver_sql(text, [*map(values_of, rows)])
-        return
-    # SQLite's driver gives up the interpreter at each row, and a busy loop is slow to return it.
-    driver, start = cast(sqlite3.Connection, db.connection.driver_connection), 0
-    while left := min(len(rows) - start, _MOST_ROWS):
-        count = left if left <= _ANY_COUNT_UP_TO else left - left % _ANY_COUNT_UP_TO
-        values = chain.from_iterable(map(values_of, rows[start : start + count]))
-        try:
-            driver.execute(_repeated(text, count), tuple(values))
-        except sqlite3.Error as error:
-            raise DBAPIError.instance(text, None, error, sqlite3.Error) from error
-        start += count
+        return list(db.scalars(query, {"among": values} if values else {}))
+    text = _text_of(query, db.dialect).replace(_AMONG, ", ".join("?" * len(values)))
+    return [row[0] for row in _on_sqlite(db, text, values)]
 
 
 def upsert(table: Table, dialect_name: str) -> postgresql.Insert | sqlite.Insert:
     """An insert that has `on_conflict_do_update`."""
     return (postgresql.insert if dialect_name == "postgresql" else sqlite.insert)(table)
+
+
+def _run(db: Connection, text: str, rows: Sequence[Any]) -> None:
+    if db.dialect.name != "sqlite":
+        db.exec_driver_sql(text, list(rows))
+        return
+    # SQLite's driver gives up the interpreter at each row, and a busy loop is slow to return it.
+    start = 0
+    while left := min(len(rows) - start, _MOST_ROWS):
+        count = left if left <= _ANY_COUNT_UP_TO else left - left % _ANY_COUNT_UP_TO
+        values = [*chain.from_iterable(rows[start : start + count])]
+        _on_sqlite(db, _repeated(text, count), values)
+        start += count
+
+
+def _on_sqlite(db: Connection, text: str, values: Sequence[Any]) -> list[Any]:
+    driver = cast(sqlite3.Connection, db.connection.driver_connection)
+    try:
+        return driver.execute(text, values).fetchall()
+    except sqlite3.Error as error:
+        raise DBAPIError.instance(text, None, error, sqlite3.Error) from error
+
+
+@functools.lru_cache(maxsize=16)
+def _text_of(query: Select[Any], dialect: Dialect) -> str:
+    return query.compile(dialect=dialect).string
 
 
 @functools.lru_cache(maxsize=64)

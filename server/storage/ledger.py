@@ -19,7 +19,7 @@ from sqlalchemy import (
 )
 
 from server.ledger.posting import BALANCE, DAY_S, HELD, Kind, Posting, Purse
-from server.storage.bulk import for_each
+from server.storage.bulk import first_values, for_each, insert_each
 from server.storage.ledger_schema import balances, entries, movements, postings
 from server.storage.schema import members
 from server.storage.totals import Totals
@@ -50,14 +50,14 @@ def append(db: Connection, new: Sequence[Posting]) -> None:
     last = last_number(db)
     heads, lines, held, moved = [], [], Totals(balances), Totals(movements)
     for number, p in enumerate(new, last + 1):
-        heads.append({"number": number, "id": p.id, "kind": p.kind, "at": p.at, "note": p.note})
+        heads.append((number, p.id, str(p.kind), p.at, p.note))
         for (owner, purse), nanos in p.entries.items():
-            lines.append({"posting": number, "owner": owner, "purse": purse, "nanos": nanos})
+            lines.append((number, owner, purse, nanos))
             held.add((owner, purse), nanos)
             name = HELD if purse.startswith(HELD) else purse
             moved.add((owner, p.at // DAY_S, name, p.kind), max(nanos, 0), max(-nanos, 0))
-    for_each(db, _NEW_POSTING, heads)
-    for_each(db, _NEW_ENTRY, lines)
+    insert_each(db, _NEW_POSTING, heads)
+    insert_each(db, _NEW_ENTRY, lines)
     held.write(db)
     # Or each day would leave every owner one more empty purse.
     for_each(db, _DROP_IF_EMPTY, [{"whose": owner, "which": purse} for owner, purse in held.keys])
@@ -65,19 +65,19 @@ def append(db: Connection, new: Sequence[Posting]) -> None:
 
 
 def last_number(db: Connection) -> int:
-    return db.scalar(_LAST_NUMBER) or 0
+    return first_values(db, _LAST_NUMBER)[0] or 0
 
 
 def known_ids(db: Connection, column: Column[str], ids: Sequence[str]) -> set[str]:
     known: set[str] = set()
     for at in range(0, len(ids), _IDS_AT_ONCE):
-        known.update(db.scalars(_among(column), {"ids": ids[at : at + _IDS_AT_ONCE]}))
+        known.update(first_values(db, _among(column), ids[at : at + _IDS_AT_ONCE]))
     return known
 
 
 @functools.cache
 def _among(column: Column[str]) -> Select[str]:
-    return select(column).where(column.in_(bindparam("ids", expanding=True)))
+    return select(column).where(column.in_(bindparam("among", expanding=True)))
 
 
 def find(db: Connection, posting_id: str) -> Posting | None:

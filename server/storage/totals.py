@@ -1,12 +1,13 @@
 """Running totals. They are kept with each commit, so that no query adds up the ledger."""
 
 import functools
+import operator
 from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import Connection, Insert, Table
 
-from server.storage.bulk import for_each, upsert
+from server.storage.bulk import insert_each, upsert
 
 ALL_TIME = -1  # in place of a day
 
@@ -23,22 +24,19 @@ class Totals:
         return list(self._sums)
 
     @property
+    def items(self) -> list[tuple[tuple[Any, ...], Sequence[int]]]:
+        return list(self._sums.items())
+
+    @property
     def rows(self) -> list[tuple[Any, ...]]:
         return [(*key, *sums) for key, sums in self._sums.items()]
 
     def add(self, key: tuple[Any, ...], *amounts: int) -> None:
         before = self._sums.get(key)
-        self._sums[key] = [*map(int.__add__, before, amounts)] if before else amounts
+        self._sums[key] = [*map(operator.add, before, amounts)] if before else amounts
 
     def write(self, db: Connection) -> None:
-        names = _names_in(self.table)
-        rows = [dict(zip(names, row, strict=True)) for row in self.rows]
-        for_each(db, _adding_to(self.table, db.dialect.name), rows)
-
-
-@functools.cache
-def _names_in(table: Table) -> list[str]:
-    return table.c.keys()
+        insert_each(db, _adding_to(self.table, db.dialect.name), self.rows)
 
 
 @functools.cache

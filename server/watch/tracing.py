@@ -34,7 +34,7 @@ class Tracer:
             CURRENT.set(None)
             return await app(scope, receive, send)
         request_id = scope.setdefault("state", {})["request_id"] = new_request_id()
-        began_s, status = time.monotonic(), 500
+        began_s, status = time.monotonic(), 0
         # It is left set for the server, which logs a route's exception after this has returned.
         CURRENT.set(request_id)
 
@@ -42,14 +42,15 @@ class Tracer:
             nonlocal status
             if message["type"] == "http.response.start":
                 status, value = message["status"], request_id.encode()
-                ids = [(name, value) for name in HEADERS]
+                ids = [(name.encode(), value) for name in HEADERS]
                 message["headers"] = [*message.get("headers", ()), *ids]
             return send(message)
 
         try:
             await app(scope, receive, stamping)
+            status = status or 200  # it wrote to its wire
         finally:
-            self._end(scope, request_id, status, time.monotonic() - began_s)
+            self._end(scope, request_id, status or 500, time.monotonic() - began_s)
 
     def _end(self, scope: Scope, request_id: str, status: int, took_s: float) -> None:
         method, route = scope["method"], _route(scope)
@@ -72,6 +73,8 @@ def _route(scope: Scope) -> str:
     declared: str = getattr(scope.get("route"), "path", "")
     if not declared:
         return "(unknown)"
+    if declared == scope["path"]:
+        return declared
     # A router knows nothing of the prefixes under which it was included.
     path, depth = scope["path"], declared.count("/")
     for value in scope.get("path_params", {}).values():
