@@ -98,6 +98,15 @@ class Pass:
                 bucket.pour(tokens if rule.counts_tokens else requests, rule.most, now.steady_s)
 
 
+class _Applying(Struct, frozen=True):
+    """It holds while neither the account nor the pool's limits have been replaced."""
+
+    account: Account
+    limits: PoolLimits
+    meters: tuple[Meter, ...]
+    rules: list[Rule]
+
+
 class Limiter:
     def __init__(self, limits: PoolLimits | None = None) -> None:
         self.limits = limits or _NO_LIMITS
@@ -105,6 +114,7 @@ class Limiter:
         self.models: defaultdict[str, Meter] = defaultdict(Meter)  # by case-folded name
         self.members: defaultdict[str, Meter] = defaultdict(Meter)
         self.keys: defaultdict[str, Meter] = defaultdict(Meter)
+        self._applying: dict[tuple[str, str, bool], _Applying] = {}  # by key, model and `is_line`
 
     def meters(self, key_id: str, member_id: str, model: str) -> tuple[Meter, ...]:
         return self.keys[key_id], self.members[member_id], self.models[model.casefold()], self.pool
@@ -132,9 +142,27 @@ class Limiter:
         is_line: bool = False,
     ) -> Pass:
         """Raises a refusal. Nothing is used up until the pass begins."""
+        applying = self._applying.get(name := (account.key_id, model, is_line))
+        if not (applying and applying.account is account and applying.limits is self.limits):
+            applying = self._applying[name] = self._apply(account, model, is_line)
+        rules, prompts_tokens = applying.rules, [prompt_tokens, *others_tokens]
+        broken, rooms = [], []
+        for rule in rules:
+            if (left := rule.left(now)) < rule.needed(prompts_tokens):
+                broken.append(rule)
+            elif rule.counts_tokens and rule.is_quota:
+                rooms.append(left - prompt_tokens)
+        if broken:
+            # The one that lasts longest, so that the advice holds for all of them.
+            def lasting(rule: Rule) -> tuple[bool, float]:
+                needed = rule.needed(prompts_tokens)
+                return needed > rule.most, rule.wait_s(needed, now)
+
+            raise max(broken, key=lasting).refusal(prompts_tokens, now, headers_for(rules, now))
+        return Pass(applying.meters, rules, prompt_tokens, min(rooms, default=None), is_line)
+
+    def _apply(self, account: Account, model: str, is_line: bool) -> _Applying:
         meters, limits = self.meters(account.key_id, account.member_id, model), self.limits
-        if not self.has_any_for(account):
-            return Pass(meters, [], prompt_tokens, is_line=is_line)
         subjects = (
             ("This key", limits.of_key(account)),
             (f"The member {account.member_name}", limits.of_member(account.of_member)),
@@ -146,13 +174,4 @@ class Limiter:
             for meter, (whose, of_subject) in zip(meters, subjects, strict=True)
             for limit, most in of_subject.items()
         ]
-        prompts_tokens = [prompt_tokens, *others_tokens]
-        if broken := [rule for rule in rules if rule.left(now) < rule.needed(prompts_tokens)]:
-            # The one that lasts longest, so that the advice holds for all of them.
-            def lasting(rule: Rule) -> tuple[bool, float]:
-                needed = rule.needed(prompts_tokens)
-                return needed > rule.most, rule.wait_s(needed, now)
-
-            raise max(broken, key=lasting).refusal(prompts_tokens, now, headers_for(rules, now))
-        room = (r.left(now) - prompt_tokens for r in rules if r.counts_tokens and r.is_quota)
-        return Pass(meters, rules, prompt_tokens, min(room, default=None), is_line)
+        return _Applying(account, limits, meters, rules)

@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass, field
 
+from msgspec import Struct
+
 from server.ledger.periods import first_of_month
 from server.ledger.posting import DAY_S
 
 MINUTE_S = 60.0
 
 
-@dataclass(slots=True)  # not frozen, which would triple the cost of making one
-class Moment:
+class Moment(Struct, frozen=True):
     steady_s: float  # for rates, which setting the clock must not disturb
     unix_s: float
 

@@ -172,3 +172,14 @@ def test_durations_are_written_as_openai_writes_them():
 
 def test_every_limit_has_a_flag():
     assert [flag[2:].replace("-", "_") for flag in LIMIT_FLAGS] == list(Limit)
+
+
+def test_a_changed_key_or_pool_is_held_to_its_new_limits():
+    limiter, free = Limiter(), account()
+    limiter.check(free, "model", 5, at(0)).begin(at(0))
+    with pytest.raises(RequestError, match="This key"):
+        limiter.check(account(restrictions=limits(concurrency=1)), "model", 5, at(0))
+    assert not limiter.check(free, "model", 5, at(0)).rules
+    limiter.limits = PoolLimits(pool=limits(concurrency=1))
+    with pytest.raises(RequestError, match="The pool"):
+        limiter.check(free, "model", 5, at(0))
