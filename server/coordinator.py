@@ -67,7 +67,7 @@ class Coordinator:
         self.key = PoolKey(config.folder / "pool-key.pem")
         self.shelf = Shelf(self.database, config.locate_file)
         # A worker may still be ending attempts from before a restart, so ids start somewhere new.
-        self.relay = Relay(lambda _: None, secrets.randbits(48), config.strategy)
+        self.relay = Relay(secrets.randbits(48), config.strategy)
         with self.database.transaction() as db:
             terms = trial.begin(db, config.economy, config.currency)
             if machines.any_lent_since(db, now() - int(MAY_RETURN_S)):

@@ -61,7 +61,7 @@ def live(strategy: Strategy, days: int, jobs_a_day: int, seed: int) -> Life:
 class _Market:
     def __init__(self, books: Books, strategy: Strategy, seed: int) -> None:
         self._books, self._strategy, self._rng = books, strategy, random.Random(seed)
-        self._relay = Relay(lambda _: None)
+        self._relay = Relay()
         self._setting = Setting(self._relay, lambda: TERMS, lambda: [MODEL], self._rng, _at_once)
         self._register = Register({}, {})
         self._office = Office(self._setting, self._register)

@@ -39,7 +39,8 @@ class Served:
 class Clients:
     def __init__(self, clock: Clock, strategy: Strategy, funds_nanos: int) -> None:
         self.accounts = Accounts(funds_nanos)
-        self.relay = Relay(self._on_settled, strategy=strategy)
+        self.relay = Relay(strategy=strategy)
+        self.relay.dispatcher.on_settled = self._on_settled
         self.served: list[Served] = []
         self.unsettled = 0
         self._clock = clock

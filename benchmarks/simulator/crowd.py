@@ -23,7 +23,7 @@ _SAMPLES = 1000
 
 def time_choices(machines: int, trace: Sequence[Turn], seed: int) -> dict[str, float]:
     """Every other request is timed for the choice alone, and the rest for a whole submission."""
-    rng, relay, clock = random.Random(seed), Relay(lambda answer: None), Clock()
+    rng, relay, clock = random.Random(seed), Relay(), Clock()
     for number, rig in enumerate(mixed_fleet(machines, rng)):
         Agent(f"machine {number}", rig, relay, clock, phase=0)
     turns = rng.choices(trace, k=machines * _JOBS_PER_MACHINE + _SAMPLES)

@@ -3,6 +3,7 @@
 import codecs
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,6 +46,15 @@ class TextDecoder:
         if self._strip_space and text:
             self._strip_space = False
             return text.removeprefix(" ")
+        return text
+
+    def feed_whole(self, tokens: Sequence[int]) -> str | None:
+        """None, with nothing taken, unless they spell whole characters and need no trimming."""
+        spelt = self.held + b"".join(map(self._token_bytes.__getitem__, tokens))
+        text, used = codecs.utf_8_decode(spelt, "replace", False)
+        if used < len(spelt) or self._strip_space:
+            return None
+        self.held = b""
         return text
 
     def flush(self) -> str:

@@ -49,6 +49,13 @@ class PlainReader:
             self.holds_text |= stops.holds_text
         return (Text(text),) if text else ()
 
+    def feed_whole(self, tokens: Sequence[int]) -> Sequence[Piece] | None:
+        """As feeding each would. It takes none of them if any text might be held back."""
+        if self._stops or (text := self._decoder.feed_whole(tokens)) is None:
+            return None
+        self.holds_text = False
+        return (Text(text),) if text else ()
+
     def flush(self, cut_short: bool) -> Sequence[Piece]:
         text, self.holds_text = self._decoder.flush(), False
         if stops := self._stops:

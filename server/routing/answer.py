@@ -10,6 +10,7 @@ from server.account import Account
 from server.errors import RequestError, prompt_too_long
 from server.language.model import Prompt, ServedModel
 from server.language.pieces import CallStart, Odds, Piece, Text, joined, text_in
+from server.language.reader import PlainReader
 from server.routing.troubles import Troubles
 from server.routing.wants import Wants
 
@@ -168,6 +169,8 @@ class Answer:
             self.model.manifest.end_tokens,
         )
         is_billed, count = segment.member_id != self.account.member_id, len(self.tokens)
+        if len(tokens) > 2 and odds is None and self._add_at_once(tokens[:-1], is_billed):
+            tokens, count = tokens[-1:], len(self.tokens)
         for at, token in enumerate(tokens):
             if is_billed:
                 if self.billed_tokens >= self.funded_tokens and not self.top_up():
@@ -198,6 +201,27 @@ class Answer:
             self.spelt_tokens = len(self.tokens)
         self.finish, self.error = finish, error
         self.on_change()
+
+    def _add_at_once(self, tokens: Sequence[int], is_billed: bool) -> bool:
+        """Only if none of them could end the answer, or need more funds."""
+        reader, count = self._reader, len(self.tokens) + len(tokens)
+        if (
+            not isinstance(reader, PlainReader)
+            or count >= self.max_tokens
+            or (is_billed and self.billed_tokens + len(tokens) > self.funded_tokens)
+            or not set(tokens).isdisjoint(self.model.manifest.end_tokens)
+            or (pieces := reader.feed_whole(tokens)) is None
+        ):
+            return False
+        if is_billed:
+            if not self.billed_tokens:
+                self.on_first_billed()
+            self.billed_tokens += len(tokens)
+        self.tokens += tokens
+        self.segments[-1].tokens += len(tokens)
+        self.spelt_tokens = count
+        self._add(pieces)
+        return True
 
     def _add(self, pieces: Sequence[Piece]) -> None:
         for piece in pieces:

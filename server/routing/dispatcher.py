@@ -21,6 +21,7 @@ from server.routing.fleet import Fleet
 from server.routing.lane import Lane
 from server.routing.queue import Queue, Wait, queue_full, yield_s
 from server.routing.waiting import Departures, while_busy, while_stranded
+from server.routing.work import Work
 
 _MISSES_BETWEEN_ROUNDS = 4
 
@@ -30,7 +31,6 @@ class Dispatcher:
         self,
         fleet: Fleet,
         strategy: Strategy,
-        on_settled: Callable[[Answer], None],
         first_attempt: int,
     ) -> None:
         self.queue = Queue()
@@ -41,7 +41,7 @@ class Dispatcher:
         self.backfill = Backfill(fleet, self.departures)
         self.chooser = Chooser(fleet, strategy)
         self._fleet = fleet
-        self._on_settled = on_settled
+        self.on_settled: Callable[[Answer], None] = lambda _: None  # for a simulation
         self._attempt_ids = itertools.count(first_attempt)
         self._running: Counter[str] = Counter()  # by member
         self._queued_s: dict[Lane, float] = {}
@@ -84,6 +84,9 @@ class Dispatcher:
             misses += answer in self.queue.waits
             if misses >= _MISSES_BETWEEN_ROUNDS and not thorough:
                 break
+        if not (thorough or self.backfill.waits):
+            self.backfill.freed.clear()
+            return
         for answer in self.backfill.crowding() if thorough else ():
             self.set_aside(answer, now_s)
         for errand in self.backfill.errands_to_try(thorough):
@@ -132,21 +135,22 @@ class Dispatcher:
 
     def move(self, answer: Answer, lane: Lane, now_s: float) -> None:
         self._release(answer, now_s, ended=False)
-        self._place(answer, Pick(lane), now_s)
+        self._place(answer, Pick(lane), self.demand_for(answer).work_in(answer), now_s)
 
     def end(self, answer: Answer, finish: Finish, error: RequestError | None, now_s: float) -> None:
         answer.close(finish, error)
         self.settle(answer, now_s)
 
     def settle(self, answer: Answer, now_s: float) -> None:
-        self.queue.discard(answer)
-        self.backfill.discard(answer)
-        self.paused.discard(answer)
         if answer in self.placed:
             self._release(answer, now_s, ended=not self.placed[answer][1].tokens_left)
+        else:
+            self.queue.discard(answer)
+            self.backfill.discard(answer)
+            self.paused.discard(answer)
         if not answer.wants.batch:
             self.demand_for(answer).note_end(answer)
-        self._on_settled(answer)
+        self.on_settled(answer)
 
     def _advance(self, answer: Answer, now_s: float) -> None:
         wait, work = self.queue.waits[answer], self.demand_for(answer).work_in(answer)
@@ -154,7 +158,7 @@ class Dispatcher:
         error = None
         if isinstance(choice, Pick):
             self.queue.discard(answer)
-            self._place(answer, choice, now_s)
+            self._place(answer, choice, work, now_s)
         elif choice:
             error = while_busy(answer, wait, now_s)
         elif wait.outgrew_machine:
@@ -167,18 +171,18 @@ class Dispatcher:
     def _advance_line(
         self, line: Answer, lanes: Iterable[Lane], thorough: bool, now_s: float
     ) -> None:
-        backfill = self.backfill
-        if pick := backfill.pick(line, self.demand_for(line).work_in(line), lanes, now_s):
+        backfill, work = self.backfill, self.demand_for(line).work_in(line)
+        if pick := backfill.pick(line, work, lanes, now_s):
             backfill.discard(line)
-            self._place(line, pick, now_s)
+            self._place(line, pick, work, now_s)
         elif thorough and backfill.is_stranded(line, now_s):
             if backfill.waits[line].outgrew_machine:
                 self.end(line, Finish.LENGTH, None, now_s)
             elif error := backfill.fault_in(line):
                 self.end(line, Finish.FAILED, error, now_s)
 
-    def _place(self, answer: Answer, pick: Pick, now_s: float) -> None:
-        lane, machine, work = pick.lane, pick.lane.machine, self.demand_for(answer).work_in(answer)
+    def _place(self, answer: Answer, pick: Pick, work: Work, now_s: float) -> None:
+        lane, machine = pick.lane, pick.lane.machine
         if not answer.wants.batch:
             for line in self.backfill.in_the_way(lane, answer):
                 self.set_aside(line, now_s)

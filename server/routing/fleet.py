@@ -180,10 +180,11 @@ class Fleet:
         self.on_job(lane)
         if not lane.running:
             del self.busy[lane]
-        read = (key for key, tokens in attempt.answer.openings if tokens <= attempt.prefilled)
-        if (key := next(read, None)) and lane.state.holding is Holding.LOADED:
-            self._remember(lane, key, attempt.position, now_s, save_room)
-            self.on_cached(lane, key, attempt.position)
+        for key, tokens in attempt.answer.openings if lane.state.holding is Holding.LOADED else ():
+            if tokens <= attempt.prefilled:
+                self._remember(lane, key, attempt.position, now_s, save_room)
+                self.on_cached(lane, key, attempt.position)
+                break
         self._mirror_eviction(lane)
         self.rerank(lane.machine, now_s)
 
@@ -202,7 +203,9 @@ class Fleet:
     def _mirror_eviction(self, lane: Lane) -> None:
         """A worker keeps ended sequences in the slots and cache that its jobs leave free."""
         cache_tokens = lane.state.cache_tokens or lane.state.context_tokens or 0
-        held_tokens = sum(a.prompt_tokens + a.tokens for a in lane.running.values())
+        held_tokens = 0
+        for attempt in lane.running.values():
+            held_tokens += attempt.prompt_tokens + attempt.tokens
         self._forget(lane, lane.slots - len(lane.running), cache_tokens - held_tokens)
 
     def _forget(self, lane: Lane, most: int, most_tokens: int) -> None:

@@ -70,7 +70,8 @@ class Lane(Offer):
         return self.state.slots or SLOTS_UNTIL_KNOWN
 
     def update(self, state: ModelState, now_s: float) -> None:
-        before, self.state = self.state, state
+        before = self.state
+        self.restate(state)
         if (state.speed, state.on_gpu) != (before.speed, before.on_gpu):
             self.pace = Pace.claimed_by(state)
         if state.holding is not before.holding:

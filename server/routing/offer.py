@@ -9,7 +9,13 @@ from server.routing.machine import Machine
 class Offer:
     def __init__(self, machine: Machine, state: ModelState) -> None:
         self.machine = machine
+        self.restate(state)
+
+    def restate(self, state: ModelState) -> None:
         self.state = state
+        # So its terms allow every answer, and it honours every one.
+        is_open = state.floor is None and state.max_prompt_tokens is None
+        self.sets_no_terms = is_open and self.is_replayable
 
     def fits(self, tokens: int) -> bool:
         return self.state.context_tokens is None or tokens < self.state.context_tokens

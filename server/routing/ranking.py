@@ -2,7 +2,7 @@
 
 import heapq
 from bisect import bisect_left, insort
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 from server.routing.lane import Lane
 from server.routing.work import Work
@@ -58,17 +58,17 @@ class Ranking:
         has_room: bool = True,
         region: str | None = None,
         newcomers: bool = False,
-    ) -> Iterator[Entry]:
+    ) -> Iterable[Entry]:
         """For a typical job, best first."""
+        if not (group := self._shelves.get((has_room, region, newcomers))):
+            return ()
         bits = tokens.bit_length()
         shelves = [
             shelf
-            for (trusted, context_bits), shelf in self._shelves.get(
-                (has_room, region, newcomers), {}
-            ).items()
+            for (trusted, context_bits), shelf in group.items()
             if shelf and context_bits >= bits and (trusted or not trusted_only)
         ]
-        return iter(shelves[0]) if len(shelves) == 1 else heapq.merge(*shelves)
+        return heapq.merge(*shelves) if len(shelves) > 1 else shelves[0] if shelves else ()
 
     def ahead_of(self, lane: Lane) -> int | None:
         """How many lanes with room are thought better. None if it is not ranked."""

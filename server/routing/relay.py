@@ -1,6 +1,6 @@
 """Carries answers to machines and their tokens back. Messages and the time in, messages out."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from protocol.admin import Strategy
 from protocol.audits import Verdict
@@ -29,12 +29,11 @@ _ROUND_S = 1.0
 class Relay:
     def __init__(
         self,
-        on_settled: Callable[[Answer], None],
         first_attempt: int = 0,
         strategy: Strategy = Strategy.SOONEST,
     ) -> None:
         self.fleet = Fleet()
-        self.dispatcher = Dispatcher(self.fleet, strategy, on_settled, first_attempt)
+        self.dispatcher = Dispatcher(self.fleet, strategy, first_attempt)
         self.refusal: RequestError | None = None  # for every new answer, while the pool drains
         self._overseer = Overseer(self.fleet, self.dispatcher)
         self._results = Results(self.fleet, self.dispatcher, self._overseer)

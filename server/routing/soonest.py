@@ -40,27 +40,34 @@ class Soonest:
         region = answer.wants.region
         if answer.segments:
             lanes = without_late_loaders(lanes, answer, work, now_s, waited_s)
-        costs: dict[Lane, float] = {}
-        ready: list[Lane] = []
-        for lane in lanes:
+
+        def is_ready(lane: Lane) -> bool:
             known_tokens = cached_tokens if lane is warm else 0
-            cost = lane.cost(work, known_tokens)
             has_room = lane.admits(answer, now_s, known_tokens, waited_s)
-            if has_room and not lane.is_clogged_for(work, known_tokens):
-                ready.append(lane)
-            else:
-                wait_s = queued_s.get(lane, 0.0) + waited_s * _DOUBT
-                cost += lane.wait_cost(wait_s if has_room else wait_s + lane.vacancy_s(work))
-                cost *= 1 if lane is warm else WAIT_IF_SOONER_BY
-            if region and lane.machine.region != region:
-                cost *= OTHER_REGION_WEIGHT
-            costs[lane] = cost
-        best = min(costs, key=costs.__getitem__)
+            return has_room and not lane.is_clogged_for(work, known_tokens)
 
         def finish_s(lane: Lane) -> float:
             return lane.finish_s(work, cached_tokens if lane is warm else 0)
 
-        own = [lane for lane in ready if lane.is_own(answer)]
+        costs = {lane: lane.cost(work, cached_tokens if lane is warm else 0) for lane in lanes}
+        best = min(costs, key=costs.__getitem__)
+        ready = [best]
+        if region or not is_ready(best):  # or else no surcharge could change which is best
+            ready = [*filter(is_ready, costs)]
+            for lane, cost in costs.items():
+                if lane not in ready:
+                    wait_s = queued_s.get(lane, 0.0) + waited_s * _DOUBT
+                    if not lane.admits(answer, now_s, cached_tokens * (lane is warm), waited_s):
+                        wait_s += lane.vacancy_s(work)
+                    cost += lane.wait_cost(wait_s)
+                    cost *= 1 if lane is warm else WAIT_IF_SOONER_BY
+                if region and lane.machine.region != region:
+                    cost *= OTHER_REGION_WEIGHT
+                costs[lane] = cost
+            best = min(costs, key=costs.__getitem__)
+
+        member_id = answer.account.member_id
+        own = [lane for lane in lanes if lane.machine.member_id == member_id and is_ready(lane)]
         if own and finish_s(mine := min(own, key=finish_s)) <= OWN_MACHINE_WITHIN * finish_s(best):
             return mine
         if best not in ready:

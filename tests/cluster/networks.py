@@ -19,7 +19,8 @@ class Node(Pool):
         super().__init__()
         self.name, self.mesh, self.closed, self.skew_ms = name, Mesh(), [], 0
         self.leads = True
-        self.relay = Relay(self.settled.append, first_attempt)
+        self.relay = Relay(first_attempt)
+        self.relay.dispatcher.on_settled = self.settled.append
         self.mirrors = Mirrors(self.mesh, self.relay, lambda _: Verdict.CLEAR)
         self.hosting = Hosting(self.mesh, name, self.relay, self.mirrors)
         self.loads = Loads(self.mesh, self.relay, lambda: [MODEL])

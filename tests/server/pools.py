@@ -35,7 +35,8 @@ class Pool:
     def __init__(self, strategy=Strategy.SOONEST):
         self.now_s, self.settled, self.sent = 0.0, [], {}
         self.pay = Price()  # for the requests to come
-        self.relay = Relay(self.settled.append, strategy=strategy)
+        self.relay = Relay(strategy=strategy)
+        self.relay.dispatcher.on_settled = self.settled.append
 
     def machine(self, name, holding=Holding.LOADED, member="other", trusted=False, **fields):
         """Other fields are its heartbeat's or its model's. It has a good record unless `new`."""
