@@ -1,6 +1,11 @@
 """uvicorn's WebSocket, fitted to a link that carries a small message at each step."""
 
+from typing import Any
+
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
+from websockets.protocol import State
+
+MORE_FOLLOWS = "more_follows"
 
 _SMALL_BYTES, _MOST_UNREAD = 4096, 16
 
@@ -11,6 +16,13 @@ class LinkSocket(WebSocketsSansIOProtocol):
         super().start_keepalive()
         self.request.headers.clear()
         self.response.headers.clear()
+
+    async def send(self, message: Any) -> None:
+        """One marked `MORE_FOLLOWS` shares a write with the next."""
+        if message.get(MORE_FOLLOWS) and self.writable.is_set() and self.conn.state is State.OPEN:
+            self.conn.send_binary(message["bytes"])
+        else:
+            await super().send(message)
 
     def send_receive_event_to_app(self) -> None:
         """uvicorn stops reading after every message, which costs two system calls."""

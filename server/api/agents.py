@@ -28,6 +28,7 @@ from server.coordinator import Coordinator, now
 from server.energy import EnergyClaims
 from server.errors import RequestError
 from server.ledger.posting import DAY_S
+from server.link_socket import MORE_FOLLOWS
 from server.links import Link, refusal_for
 from server.roster import why_barred
 
@@ -35,6 +36,7 @@ HANDSHAKE_TIMEOUT_S = 10.0
 SILENCE_LIMIT_S = 3 * HEARTBEAT_INTERVAL_S
 
 _FAREWELL_TIMEOUT_S = 1.0
+_SHARES_A_WRITE_BYTES = 4096
 # What the server raises on a socket that has closed.
 _GONE = (WebSocketDisconnect, OSError, RuntimeError)
 
@@ -192,7 +194,7 @@ class _Session:
                     message = replace(
                         message, member_id=member_id, economy=terms.economy, unit=terms.unit
                     )
-                await self._send(message)
+                await self._send(message, more_follows=not link.outbox.empty())
 
     async def _watch_silence(self, link: Link) -> None:
         while (left_s := self._heard_at_s + SILENCE_LIMIT_S - time.monotonic()) > 0:  # noqa: ASYNC110
@@ -208,6 +210,8 @@ class _Session:
             if (message := self._reader.feed("" if payload is None else payload)) is not None:
                 return message
 
-    async def _send(self, message: codec.FromPool) -> None:
+    async def _send(self, message: codec.FromPool, more_follows: bool = False) -> None:
         for payload in codec.encode(message):
-            await self._socket.send_bytes(payload)
+            may_wait = more_follows and len(payload) < _SHARES_A_WRITE_BYTES
+            event = {"type": "websocket.send", "bytes": payload, MORE_FOLLOWS: may_wait}
+            await self._socket.send(event)
