@@ -1,5 +1,6 @@
 """The log on standard error, as lines to read or as JSON. Nothing in a line can forge another."""
 
+import functools
 import json
 import logging
 import re
@@ -15,6 +16,7 @@ _OWN_PACKAGES = ("app", "agent_core", "server")
 _SECRETS = re.compile(r"lendwatt://\S+|\b(?:lw[-_]|sk-|hf_)[\w-]{16,}|(?<=://)[^\s/]+(?=@)", re.I)
 _PLAIN = re.compile(r"[\w.,:/{}()@+-]+", re.ASCII)
 _REQUEST = "request"  # the message of a request's line, whose fields say it all
+_HEAD = ("method", "route", "status")  # of those
 
 
 def without_secrets(text: str) -> str:
@@ -50,12 +52,21 @@ class JsonLines(logging.Formatter):
 
 class ReadableLines(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        words, fields = [self.formatTime(record, "%H:%M:%S"), _message(record)], _fields(record)
+        fields = _fields(record)
         if record.msg == _REQUEST:
-            head = ("method", "route", "status")
-            words[1:] = [_escaped(str(fields.pop(name))) for name in head if name in fields]
-        words += [f"{name}={_value(value)}" for name, value in fields.items()]
-        return "\n    ".join([" ".join(words), *_traceback(self, record)])
+            head = _escaped(" ".join([str(fields.pop(name)) for name in _HEAD if name in fields]))
+        else:
+            head = _message(record)
+        if not _PLAIN.fullmatch("".join([v or " " for v in fields.values() if isinstance(v, str)])):
+            fields = {name: _value(value) for name, value in fields.items()}
+        rest = [f"{name}={value}" for name, value in fields.items()]
+        line = " ".join([_clock(int(record.created)), head, *rest])
+        return "\n    ".join([line, *_traceback(self, record)]) if record.exc_info else line
+
+
+@functools.lru_cache(maxsize=1)
+def _clock(second: int) -> str:
+    return time.strftime("%H:%M:%S", time.localtime(second))
 
 
 def _message(record: logging.LogRecord) -> str:

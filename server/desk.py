@@ -3,7 +3,9 @@
 import asyncio
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+
+from msgspec import Struct
 
 from protocol.money import Price
 from server.errors import RequestError
@@ -23,11 +25,10 @@ from server.routing.wants import Trust
 _REPRICE_EVERY_S = 1.0
 
 
-@dataclass(frozen=True, slots=True)
-class Ticket:
+class Ticket(Struct, frozen=True):
     hold: Hold
     limited: Pass
-    headers: dict[str, str] = field(default_factory=dict)  # for its response
+    headers: dict[str, str] = {}  # for its response
 
 
 class Desk:

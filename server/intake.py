@@ -3,7 +3,7 @@
 No member may take more than half of any room. It is pure, with time passed in.
 """
 
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass
 
 from server.errors import RequestError
@@ -13,6 +13,7 @@ from server.errors import RequestError
 MOST_IN_A_TURN = 64
 BURST = 512  # beyond that, so that many clients may start at once
 BURST_REGAINED_PER_S = 32.0
+CROWD = 3
 
 MOST_PREPARING = 512
 MOST_BODY_BYTES = 256 * 1024 * 1024
@@ -22,11 +23,15 @@ UNCOUNTED_BYTES = 64 * 1024  # of each body: its connection's buffer holds that 
 class _Room:
     def __init__(self, size: int, what: str) -> None:
         self._size, self._what = size, what
-        self._used = 0
-        self._of_member: Counter[str] = Counter()
+        self.used = 0
+        self._of_member: defaultdict[str, int] = defaultdict(int)
 
-    def has(self, member_id: str, more: int) -> bool:
-        return self._used + more <= self._size and not self._is_over_half(member_id, more)
+    def try_to_take(self, member_id: str, more: int) -> bool:
+        if self.used + more > self._size or self._is_over_half(member_id, more):
+            return False
+        self.used += more
+        self._of_member[member_id] += more
+        return True
 
     def refusal(self, member_id: str, more: int) -> RequestError:
         if self._is_over_half(member_id, more):
@@ -36,17 +41,15 @@ class _Room:
         return RequestError(503, message, code="overloaded")
 
     def take(self, member_id: str, more: int) -> None:
-        if not self.has(member_id, more):
+        if not self.try_to_take(member_id, more):
             raise self.refusal(member_id, more)
-        self._used += more
-        self._of_member[member_id] += more
 
     def give_back(self, member_id: str, taken: int) -> None:
-        self._used -= taken
+        self.used -= taken
         self._of_member[member_id] -= taken
 
     def empty(self) -> None:
-        self._used = 0
+        self.used = 0
         self._of_member.clear()
 
     def _is_over_half(self, member_id: str, more: int) -> bool:
@@ -80,6 +83,7 @@ class Place:
 class Intake:
     def __init__(self) -> None:
         self.turn_is_open = False
+        self.is_crowded = False  # the latest requests came several in one turn
         self._turn = _Room(MOST_IN_A_TURN, "requests arriving")
         self._preparing = _Room(MOST_PREPARING, "requests being read")
         self._bodies = _Room(MOST_BODY_BYTES, "large requests being read")
@@ -88,8 +92,8 @@ class Intake:
     def arrive(self, member_id: str, now_s: float) -> RequestError | None:
         """Return its refusal, if any. `end_turn` must follow, once for all that arrive together."""
         self.turn_is_open = True
-        if self._turn.has(member_id, 1):
-            self._turn.take(member_id, 1)
+        self.is_crowded = self.is_crowded or self._turn.used + 1 >= CROWD
+        if self._turn.try_to_take(member_id, 1):
             return None
         regained, self._burst_at_s = (now_s - self._burst_at_s) * BURST_REGAINED_PER_S, now_s
         self._burst = min(self._burst + regained, BURST)
@@ -99,7 +103,7 @@ class Intake:
         return None
 
     def end_turn(self) -> None:
-        self.turn_is_open = False
+        self.turn_is_open, self.is_crowded = False, self._turn.used >= CROWD
         self._turn.empty()
 
     def place_for(self, member_id: str) -> Place:

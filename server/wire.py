@@ -2,16 +2,18 @@
 
 import asyncio
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
 from starlette.responses import JSONResponse
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
 WIRE = "wire"  # its name in a request's state
 MOST_HEAD_BYTES = 64 * 1024
 
 _SURPLUS_WAIT_S = 2
+_LEAST_WAIT_S = 0.01
+_REPLY = b"HTTP/1.1 200 OK\r\n%b%bcontent-type: application/json\r\ncontent-length: %d\r\n\r\n%b"
 _TOO_MANY: Any = JSONResponse(
     {
         "error": {
@@ -31,6 +33,12 @@ class Wire(Protocol):
     @property
     def is_closed(self) -> bool: ...
     def hang_up(self) -> None: ...
+    def whole_body(self) -> bytes | None:
+        """Take the request's body, if all of it has come and none has been received."""
+
+    async def reply(self, headers: Mapping[str, str], json: bytes) -> None:
+        """Send a 200 in one write. No header may have a client's text."""
+
     def write_now(self, part: bytes) -> bool:
         """Add to a streamed reply that has begun. Return whether the socket has taken it all."""
 
@@ -39,7 +47,9 @@ class Wire(Protocol):
 
 
 class Http(HttpToolsProtocol):
-    """The keep-alive timer runs until a request's head is whole. uvicorn's stops at any byte."""
+    """The wait for a request runs until its head is whole. uvicorn's stops at any byte."""
+
+    being_answered: RequestResponseCycle  # `cycle` may be a later one, sent ahead
 
     def join(self, clients: set["Http"], is_surplus: bool) -> None:
         """It is among `clients` while it is open and no link. A surplus one may only become one."""
@@ -48,7 +58,7 @@ class Http(HttpToolsProtocol):
             self.app, self.timeout_keep_alive = _TOO_MANY, _SURPLUS_WAIT_S
 
     def handle_websocket_upgrade(self) -> None:
-        self._clients.discard(self)
+        self._leave()
         super().handle_websocket_upgrade()
         del self.parser  # it refers back to this, which has no more to do
 
@@ -57,29 +67,23 @@ class Http(HttpToolsProtocol):
         self._clients.add(self)
         self._wire = self.app_state[WIRE] = _Wire(self)
         self._head_bytes = 0  # trailers count too: all since the last piece of a body
-        self._is_reading = False
-        self.timeout_keep_alive_task = self.loop.call_later(
-            self.timeout_keep_alive, self.timeout_keep_alive_handler
-        )
+        self._idle_since_s: float | None = self.loop.time()
+        self._timer = self.loop.call_later(self.timeout_keep_alive, self._close_if_idle)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._clients.discard(self)
+        self._leave()
         super().connection_lost(exc)
-        super()._unset_keepalive_if_required()
         if self._wire.on_close:
             self._wire.on_close()
 
     def data_received(self, data: bytes) -> None:
         self._head_bytes += len(data)
-        self._is_reading = True
         super().data_received(data)
-        self._is_reading = False
         if self._head_bytes > MOST_HEAD_BYTES:
             self.send_400_response("The request's headers are too large, so send fewer.")
 
     def on_headers_complete(self) -> None:
-        self._head_bytes = 0
-        super()._unset_keepalive_if_required()
+        self._head_bytes, self._idle_since_s = 0, None
         super().on_headers_complete()
 
     def on_body(self, body: bytes) -> None:
@@ -92,9 +96,29 @@ class Http(HttpToolsProtocol):
         if not self.pipeline:  # a large body pauses reading, which would hide the client's leaving
             self.flow.resume_reading()
 
-    def _unset_keepalive_if_required(self) -> None:
-        if not self._is_reading:
-            super()._unset_keepalive_if_required()
+    def on_response_complete(self) -> None:
+        """uvicorn would set a timer for each request."""
+        if self.pipeline:
+            super().on_response_complete()
+        elif not self.transport.is_closing():
+            self.flow.resume_reading()
+            self._idle_since_s = self.loop.time()
+
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
+        self.being_answered = cycle
+        super()._start_asgi_task(cycle, app)
+
+    def _close_if_idle(self) -> None:
+        idle_s = 0 if self._idle_since_s is None else self.loop.time() - self._idle_since_s
+        if idle_s >= self.timeout_keep_alive:
+            self.transport.close()
+        else:
+            wait_s = max(self.timeout_keep_alive - idle_s, _LEAST_WAIT_S)
+            self._timer = self.loop.call_later(wait_s, self._close_if_idle)
+
+    def _leave(self) -> None:
+        self._clients.discard(self)
+        self._timer.cancel()
 
     def eof_received(self) -> None:
         """The client has left, and what is unwritten is not billed, so it must not get that."""
@@ -116,6 +140,32 @@ class _Wire:
         """A polite close would wait for a client that may never read."""
         if http := self._http():
             http.transport.abort()
+
+    def whole_body(self) -> bytes | None:
+        if not (http := self._http()) or (cycle := http.being_answered).more_body:
+            return None
+        body, cycle.body = bytes(cycle.body), bytearray()
+        cycle.waiting_for_100_continue = False
+        return body
+
+    async def reply(self, headers: Mapping[str, str], json: bytes) -> None:
+        if not (http := self._http()):
+            return
+        cycle = http.being_answered
+        if http.flow.write_paused and not cycle.disconnected:
+            await http.flow.drain()
+        cycle.response_started = cycle.response_complete = True
+        if http.transport.is_closing():
+            return
+        usual = dict(cycle.default_headers)
+        if not cycle.keep_alive:
+            usual[b"connection"] = b"close"
+        lines = b"".join([b"%b: %b\r\n" % header for header in usual.items()])
+        own = "".join([f"{name}: {value}\r\n" for name, value in headers.items()]).encode()
+        http.transport.write(_REPLY % (lines, own, len(json), json))
+        if b"connection" in usual:
+            http.transport.close()
+        http.on_response_complete()
 
     def write_now(self, part: bytes) -> bool:
         if not (http := self._http()) or (transport := http.transport).is_closing():

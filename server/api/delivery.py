@@ -9,11 +9,14 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from protocol.request_id import id_headers
 from server.api.admission import Admission
-from server.api.http import confirm_key, json_response
+from server.api.http import confirm_key, encode_json
 from server.api.reply import Dialect, Reply
+from server.api.stride import in_stride
 from server.desk import Desk
 from server.errors import RequestError, as_refusal
+from server.intake import Intake
 from server.outcomes import RequestOutcome
 from server.routing.answer import Finish
 from server.wire import WIRE, Wire
@@ -41,9 +44,9 @@ class Delivery(Response):
     _wire: Wire
     _admission: Admission
 
-    def __init__(self, desk: Desk, reply: Reply, outcome: RequestOutcome) -> None:
+    def __init__(self, desk: Desk, intake: Intake, reply: Reply, outcome: RequestOutcome) -> None:
         self.background = None  # all that the framework asks of a response that sends itself
-        self._desk = desk
+        self._desk, self._intake = desk, intake
         self._reply = reply
         self._outcome = outcome
         self._error: RequestError | None = None  # what it ended with
@@ -60,7 +63,7 @@ class Delivery(Response):
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            await self._deliver(scope, receive, send)
+            await self._deliver(scope, send)
         except Exception as error:
             self._error = as_refusal(error)
             raise
@@ -73,7 +76,7 @@ class Delivery(Response):
                 answer.detach()
             vars(self).pop("_admission", None)  # it refers back to this
 
-    async def _deliver(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def _deliver(self, scope: Scope, send: Send) -> None:
         first, stream = self._reply.answers[0], self._reply.stream
         self._wire = scope["state"][WIRE]
         admission = self._admission = Admission(self._desk, self._reply.answers, self._on_change)
@@ -91,7 +94,7 @@ class Delivery(Response):
             if stream and (admission.error is None or (first.tokens and first.error)):
                 await self._write_events(send)
             else:
-                await (await self._whole())(scope, receive, send)
+                await self._write_whole()
         finally:
             admission.abort()
             for choice in admission.choices:
@@ -106,19 +109,20 @@ class Delivery(Response):
     def _advance(self) -> bool:
         return self._left or self._admission.advance()
 
-    async def _whole(self) -> Response:
+    async def _write_whole(self) -> None:
         headers = self._admission.choices[-1].ticket.headers
         if not (self._admission.error or self._left or self._wire.is_closed):
             for choice in self._admission.choices:
                 choice.delivered_tokens = len(choice.answer.tokens)
         if error := await self._conclude():
             raise error.with_headers(headers)
-        if self._left:
-            return Response()
-        pieces = [answer.take() for answer in self._reply.answers]
-        response = json_response(await self._reply.dialect.whole(pieces))
-        response.raw_headers += _encoded(headers)
-        return response
+        body = b""
+        if not self._left:
+            pieces = [answer.take() for answer in self._reply.answers]
+            body = encode_json(await self._reply.dialect.whole(pieces))
+        await in_stride(self._intake)
+        await self._wire.reply(headers | id_headers(self._outcome.request_id), body)
+        await in_stride(self._intake)
 
     async def _write_events(self, send: Send) -> None:
         """A slow reader gets fewer, longer deltas."""

@@ -18,11 +18,12 @@ Stops = Annotated[list[Stop], Meta(max_length=MAX_STOPS)]
 ToolName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_.:-]{1,128}\Z")]
 TopK = Annotated[int, Meta(ge=-1)]
 
+_SAMPLING = [name for name in jobs.Sampling.__struct_fields__ if name != "choice"]
+
 
 def sampling_in(body: object) -> dict[str, Any]:
     """What the client set, among the fields that have a name in `Sampling`."""
-    names = (name for name in jobs.Sampling.__struct_fields__ if name != "choice")
-    given = {name: value for name in names if (value := getattr(body, name, None)) is not None}
+    given = {name: value for name in _SAMPLING if (value := getattr(body, name, None)) is not None}
     if not 0 < given.get("top_k", 1) <= jobs.MAX_TOP_K:
         given["top_k"] = jobs.MAX_TOP_K  # other servers read 0 and -1 as "no limit"
     return given

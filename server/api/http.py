@@ -33,7 +33,7 @@ _ERROR_TYPES = {
     403: "permission_error",
     429: "rate_limit_error",
 }
-_ACCOUNT = "account"  # in a request's scope
+_ACCOUNT, _KEYS_CHANGED = "account", "keys_changed"  # in a request's scope
 _FOR_OWNERS = (FILES_PATH, "/admin/invites", "/admin/machines")  # closed to customers
 _WHERE = re.compile(r"(?:field `(\w+)`)?(?: - at (?:`key` in )?`\$\.?([^`]*)`)?$")
 
@@ -48,9 +48,10 @@ def peer_of(connection: HTTPConnection) -> str:
 
 
 def api_key_of(connection: HTTPConnection) -> str | None:
-    scheme, _, token = connection.headers.get("authorization", "").partition(" ")
-    bearer = token.strip() if scheme.lower() == "bearer" else ""
-    return bearer or connection.headers.get("x-api-key")
+    headers = dict(reversed(connection.scope["headers"]))  # the first of each name
+    scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
+    bearer = token.strip() if scheme.lower() == b"bearer" else b""
+    return (bearer or headers.get(b"x-api-key", b"")).decode("latin-1") or None
 
 
 def account_of(request: Request) -> Account | None:
@@ -75,7 +76,9 @@ async def session_of(request: Request) -> tuple[Account, sessions.Pass] | None:
 
 async def authenticate(request: Request, needed: Scope = Scope.USE) -> Account:
     if api_key := api_key_of(request):
-        account = await coordinator_of(request).doorkeeper.let_in(api_key, peer_of(request))
+        doorkeeper = coordinator_of(request).doorkeeper
+        request.scope[_KEYS_CHANGED] = doorkeeper.changes
+        account = await doorkeeper.let_in(api_key, peer_of(request))
     elif CSRF_HEADER not in request.headers:
         message = "No API key was given. Send one in the header `Authorization: Bearer KEY`."
         raise RequestError(401, message, code="invalid_api_key")
@@ -99,7 +102,10 @@ def require_scope(account: Account, needed: Scope) -> None:
 
 async def confirm_key(request: Request) -> None:
     """Or a client could hold a body back, and outlast its key's revocation or restriction."""
-    before, after = request.scope[_ACCOUNT], await authenticate(request)
+    before, changes = request.scope[_ACCOUNT], coordinator_of(request).doorkeeper.changes
+    if request.scope.get(_KEYS_CHANGED) == changes and before.restrictions.expires_at is None:
+        return
+    after = await authenticate(request)
     if before is not after and before != after:
         message = "The API key was changed while this request was on its way, so send it again."
         raise RequestError(409, message, code="key_changed")

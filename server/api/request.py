@@ -1,21 +1,22 @@
 """The one request that every dialect is parsed into, and how it becomes an answer."""
 
 import functools
-import secrets
+import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import KW_ONLY, dataclass, field, replace
+from dataclasses import replace
 from datetime import datetime
 from enum import Enum
 from typing import Any, TypeVar
 
-import msgspec
+from msgspec import Struct, structs
 from starlette.datastructures import Headers
 
 from protocol.jobs import Sampling
 from server.account import Account
 from server.api.http import encode_json
 from server.api.lookup import model_for
+from server.api.stride import in_stride
 from server.coordinator import Coordinator, now
 from server.errors import RequestError, invalid
 from server.language.conversation import Conversation
@@ -33,26 +34,24 @@ _CHARS_PER_MESSAGE = 64
 _USUAL_WANTS = Wants()
 
 
-@dataclass(frozen=True, slots=True)
-class Generation:
+class Generation(Struct, frozen=True, kw_only=True):
     model: str
-    _: KW_ONLY
     max_tokens: int | None = None
-    stops: list[str] = field(default_factory=list)
-    sampling: dict[str, Any] = field(default_factory=dict)  # what the client set, by field name
+    stops: list[str] = []
+    sampling: dict[str, Any] = {}  # what the client set, by field name
     choices: int = 1
     rivals: int | None = None  # asks for log-probabilities
 
 
-@dataclass(frozen=True, slots=True)
-class ChatRequest(Generation):
+class ChatRequest(Generation, frozen=True, kw_only=True):
     conversation: Conversation
 
 
-def wants_in(headers: Headers) -> Wants:
+def wants_in(raw_headers: list[tuple[bytes, bytes]]) -> Wants:
     """Routing hints are headers, so that they are the same in every dialect."""
-    if not [name for name, _ in headers.raw if name.startswith(b"x-lendwatt-")]:
+    if not [name for name, _ in raw_headers if name.startswith(b"x-lendwatt-")]:
         return _USUAL_WANTS
+    headers = Headers(raw=raw_headers)
 
     def one_of(kind: type[E], header: str, default: E) -> E:
         name = headers.get(header.lower(), "").strip().upper()
@@ -78,8 +77,9 @@ async def prompt_for(
     coordinator: Coordinator, account: Account, model: ServedModel, conversation: Conversation
 ) -> Prompt:
     today = _local_time(now())
-    sizes = (len(text) + _CHARS_PER_MESSAGE for text in _texts_in(conversation))
-    is_long = bool(conversation.tools or conversation.schema) or sum(sizes) > _LONG_CHARS
+    is_long = (
+        bool(conversation.tools or conversation.schema) or _chars_in(conversation) > _LONG_CHARS
+    )
     return await coordinator.workshop.run(
         account, lambda: model.prompt(conversation, today, account.cache_scope), is_long
     )
@@ -91,7 +91,9 @@ async def begin_answers(
     """One for each choice."""
     model = model_for(coordinator, account, request.model)
     conversation = request.conversation
+    await in_stride(coordinator.intake)
     prompt = await prompt_for(coordinator, account, model, conversation)
+    await in_stride(coordinator.intake)
     if conversation.may_call and wants.trust is Trust.ANY and not wants.trust_is_stated:
         # A client may execute what comes back, and a machine can answer falsely.
         wants = replace(wants, trust=Trust.TRUSTED, trust_is_for_tools=True)
@@ -105,9 +107,9 @@ def answers_to(
 ) -> list[Answer]:
     manifest = model.manifest
     usual = prompts[0].sampling or manifest.sampling
-    defaults = Sampling(**msgspec.structs.asdict(usual), seed=secrets.randbits(63))
-    sampling = msgspec.structs.replace(defaults, **asked.sampling)
-    if max(sampling.logit_bias, default=0) >= manifest.vocab_size:
+    seed: dict[str, Any] = {"seed": int.from_bytes(os.urandom(8)) >> 1}
+    sampling = Sampling(**(structs.asdict(usual) | seed | asked.sampling))
+    if sampling.logit_bias and max(sampling.logit_bias) >= manifest.vocab_size:
         message = f"logit_bias names a token outside this model's {manifest.vocab_size}."
         raise invalid(message, "logit_bias")
     answers = [
@@ -116,7 +118,7 @@ def answers_to(
             account,
             model,
             prompt,
-            msgspec.structs.replace(sampling, choice=choice),
+            structs.replace(sampling, choice=choice),
             asked.max_tokens or manifest.context_tokens,
             asked.stops,
             now(),
@@ -127,12 +129,12 @@ def answers_to(
         for choice in range(asked.choices)
     ]
     for answer in answers:
-        answer.seeded_by_client = sampling.seed != defaults.seed
+        answer.seeded_by_client = "seed" in asked.sampling
     return answers
 
 
 def new_id() -> str:
-    return f"{time.time_ns() // 10**6:012x}{secrets.token_hex(8)}"  # in order: indexes only grow
+    return f"{time.time_ns() // 10**6:012x}{os.urandom(8).hex()}"  # in order: indexes only grow
 
 
 def within_restrictions(wants: Wants, account: Account) -> Wants:
@@ -146,6 +148,15 @@ async def screen(coordinator: Coordinator, answer: Answer, texts: Iterable[str])
     if coordinator.screen.is_on:
         await coordinator.desk.confirm_limits(answer)  # one over its limit costs the filter nothing
         await coordinator.screen.check("\n".join(texts))
+
+
+def _chars_in(conversation: Conversation) -> int:
+    chars = 0
+    for message in conversation.messages:
+        chars += _CHARS_PER_MESSAGE + len(message.text) + len(message.reasoning)
+        for call in message.calls:
+            chars += _CHARS_PER_MESSAGE + len(call.arguments)
+    return chars
 
 
 def _texts_in(conversation: Conversation) -> Iterator[str]:

@@ -9,8 +9,10 @@ from server.api.delivery import Delivery
 from server.api.http import authenticate, confirm_key, coordinator_of, read_bytes
 from server.api.reply import Endpoint
 from server.api.request import new_id, wants_in
+from server.api.stride import in_stride
 from server.errors import as_refusal
 from server.outcomes import RequestOutcome
+from server.wire import WIRE, Wire
 
 
 async def serve(request: Request, endpoint: Endpoint) -> Response:
@@ -20,11 +22,18 @@ async def serve(request: Request, endpoint: Endpoint) -> Response:
     try:
         account = outcome.account = await authenticate(request)
         with coordinator.intake.place_for(account.member_id) as place:
-            body, wants = await read_bytes(request, place), wants_in(request.headers)
+            wire: Wire | None = scope["state"].get(WIRE)
+            if wire and (body := wire.whole_body()) is not None:  # so it is not large
+                place.grow_to(len(body))
+            else:
+                body = await read_bytes(request, place)
+            wants = wants_in(scope["headers"])
+            await in_stride(coordinator.intake)
             reply = await endpoint(coordinator, account, body, wants)
+        await in_stride(coordinator.intake)
         await confirm_key(request)
     except Exception as error:
         outcome.end((), as_refusal(error), left=False)
         coordinator.desk.outcomes.publish(outcome)
         raise
-    return Delivery(coordinator.desk, reply, outcome)
+    return Delivery(coordinator.desk, coordinator.intake, reply, outcome)

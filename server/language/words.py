@@ -6,7 +6,9 @@ tokenizers start afresh at those places, so a text's tokens are those of its wor
 
 import re
 from collections.abc import Callable, Sequence
-from itertools import chain, product
+from functools import reduce
+from itertools import chain, compress, product
+from operator import iadd, not_
 from typing import Any
 
 from tokenizers import Tokenizer
@@ -17,7 +19,8 @@ MOST_WORDS = 50_000  # about 8 MB
 
 _MOST_BYTES_PER_CHAR = 1.25
 _RUN = r"\s*[^\sA-Za-z]*[A-Za-z]*"
-_WORD = re.compile(rf"(?!\Z){_RUN}(?:(?! |(?<=[A-Za-z])[\0-&(-\x7f]){_RUN})*")
+_ANY_WORD = rf"(?!\Z){_RUN}(?:(?! |(?<=[A-Za-z])[\0-&(-\x7f]){_RUN})*"
+_WORD = re.compile(rf" [A-Za-z]+(?= )|{_ANY_WORD}")  # the usual kind is found sooner
 _KINDS = ("a", "A", "7", "'", "'s", ".", "/", "\u4e2d", "\u0301", "\x00", " ", "\n", "\xa0")
 
 Tokenize = Callable[[list[str]], Sequence[Sequence[int]]]  # each text apart
@@ -37,12 +40,12 @@ class Words:
         is_latin = text.isascii() or len(text.encode()) < len(text) * _MOST_BYTES_PER_CHAR
         words = _WORD.findall(text) if is_latin and not self._unbroken.search(text) else [text]
         each: list[Any] = [*map(self._known.get, words)]
-        if None in each:
-            new = [*{word for word, ids in zip(words, each, strict=True) if ids is None}]
+        if not all(each):
+            new = [*{*compress(words, map(not_, each))}]
             found = dict(zip(new, self._tokenize(new), strict=True))
             each = [*map(found.get, words, each)]
             self._keep(found)
-        return [*chain.from_iterable(each)]
+        return reduce(iadd, each, [])
 
     def _keep(self, found: dict[str, Sequence[int]]) -> None:
         if len(self._known) >= MOST_WORDS:

@@ -1,7 +1,7 @@
 """What an ended answer costs its client, and what each of its machines earns."""
 
-from collections import Counter
-from dataclasses import dataclass, replace
+from msgspec import Struct
+from msgspec.structs import replace
 
 from protocol.money import Price
 from protocol.terms import WHOLE_FEE, Terms
@@ -11,8 +11,7 @@ from server.ledger.stake import earnings_purse
 from server.routing.answer import Answer, Finish, Segment
 
 
-@dataclass(frozen=True, slots=True)
-class Share:
+class Share(Struct, frozen=True):
     """One machine's part of an answer."""
 
     machine_id: str
@@ -25,8 +24,7 @@ class Share:
     earned_nanos: int
 
 
-@dataclass(frozen=True, slots=True)
-class Bill:
+class Bill(Struct, frozen=True):
     """Counts only: no prompt or answer is ever stored. With no shares, nothing was served."""
 
     id: str
@@ -60,18 +58,20 @@ def bill_for(
     if served and answer.model.manifest.embedding:  # less than all, if the client left
         prompt_tokens = sum(weights)
     input_nanos = apportion(input_cost(price, prompt_tokens, answer.cached_tokens), weights)
-    entries: Counter[Purse] = Counter()
-    shares, charged, paid_tokens = [], 0, 0
+    entries: dict[Purse, int] = {}
+    shares, charged, paid_tokens, output_tokens = [], 0, 0, 0
     for (segment, tokens), input_tokens, nanos in zip(
         served, apportion(prompt_tokens, weights), input_nanos, strict=True
     ):
-        owner, earned = segment.member_id, 0
+        owner, earned, output_tokens = segment.member_id, 0, output_tokens + tokens
         if owner != client:
             nanos += output_cost(price, paid_tokens + tokens) - output_cost(price, paid_tokens)
             earned = nanos - nanos * terms.fee_bps // WHOLE_FEE
             charged, paid_tokens = charged + nanos, paid_tokens + tokens
-            entries[earnings_purse(terms, owner, segment.machine_id, now // DAY_S)] += earned
-            entries[FEES] += nanos - earned
+            purse = earnings_purse(terms, owner, segment.machine_id, now // DAY_S)
+            for gainer, gain in ((purse, earned), (FEES, nanos - earned)):
+                if gain:
+                    entries[gainer] = entries.get(gainer, 0) + gain
         shares.append(
             Share(
                 machine_id=segment.machine_id,
@@ -84,7 +84,7 @@ def bill_for(
                 earned_nanos=earned,
             )
         )
-    moved = {Purse(client, BALANCE): -charged} | dict(+entries)
+    moved = {Purse(client, BALANCE): -charged} | entries
     return Bill(
         id=answer.id,
         member_id=client,
@@ -97,7 +97,7 @@ def bill_for(
         fee_bps=terms.fee_bps,
         prompt_tokens=prompt_tokens,
         cached_tokens=answer.cached_tokens,
-        output_tokens=sum(share.tokens for share in shares),
+        output_tokens=output_tokens,
         charged_nanos=charged,
         shares=tuple(shares),
         posting=Posting(answer.id, Kind.ANSWER, now, moved) if charged else None,

@@ -1,8 +1,9 @@
 """Purses, and the postings that move amounts between them."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
+
+from msgspec import Struct
 
 DAY_S = 86_400
 
@@ -49,8 +50,7 @@ class Kind(StrEnum):
     REVERSAL = "reversal"  # of a forfeit
 
 
-@dataclass(frozen=True, slots=True)
-class Posting:
+class Posting(Struct, frozen=True):
     id: str  # one that the ledger already has changes nothing
     kind: Kind
     at: int

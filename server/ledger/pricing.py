@@ -50,6 +50,8 @@ def demand_tenths(
 
 def apportion(total: int, weights: Sequence[int]) -> list[int]:
     """Whole parts that add up to the total, each within 1 of its exact share."""
+    if len(weights) == 1:
+        return [total]
     parts, given, so_far, whole = [], 0, 0, sum(weights)
     for weight in weights:
         so_far += weight

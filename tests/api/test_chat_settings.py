@@ -27,7 +27,7 @@ def test_only_a_schema_that_says_it_is_not_strict_may_ask_for_what_is_not_enforc
 
 def test_what_a_client_sets_goes_over_the_defaults_for_reasoning():
     qwen = Family("qwen-xml", reasoning_sampling=SamplingDefaults(temperature=0.6))
-    asked = Generation("default", sampling={"top_k": 3})
+    asked = Generation(model="default", sampling={"top_k": 3})
     account = Account("key", Scope.USE, "member", "member", None, "scope", False)
     (answer,) = answers_to([qwen.prompt()], qwen.model, account, asked, Wants())
     assert (answer.sampling.temperature, answer.sampling.top_k) == (0.6, 3)

@@ -9,6 +9,7 @@ from uvicorn.protocols.http import httptools_impl
 from websockets.asyncio.client import connect
 
 from server import acceptor, listener, wire
+from server.link_socket import MORE_FOLLOWS
 
 REQUEST = b"GET / HTTP/1.1\r\nHost: pool\r\n\r\n"
 
@@ -130,3 +131,58 @@ def test_a_link_keeps_its_messages_in_order_however_many_wait():
             assert [await link.recv() for _ in sent] == sent
 
     with_listener(scenario)
+
+
+def test_messages_that_share_a_write_arrive_apart_and_in_order():
+    async def sends_three(scope, receive, send):
+        await receive()
+        await send({"type": "websocket.accept"})
+        for n in range(3):
+            await send({"type": "websocket.send", "bytes": bytes([n]), MORE_FOLLOWS: n < 2})
+        await receive()
+
+    async def scenario(send, url):
+        async with connect(url, proxy=None) as link:
+            assert [await link.recv() for _ in range(3)] == [b"\0", b"\1", b"\2"]
+
+    with_listener(scenario, sends_three)
+
+
+async def echo(scope, receive, send):
+    own = scope["state"][wire.WIRE]
+    if (body := own.whole_body()) is None:
+        body = await Request(scope, receive).body()
+    await own.reply({"x-own": "yes"}, body)
+
+
+def post(body, *headers):
+    head = ["POST / HTTP/1.1", *headers, f"Content-Length: {len(body)}", "", body]
+    return "\r\n".join(head).encode()
+
+
+def test_requests_sent_ahead_each_get_their_own_reply_and_the_last_closes():
+    async def scenario(send, url):
+        last = post("[333]", "Connection: close")
+        reader, writer = await send(post("[1]") + post("[22]") + last[:-2])
+        replies = await reader.readuntil(b"[22]")
+        writer.write(last[-2:])
+        replies = (replies + await reader.read()).split(b"HTTP/1.1 200 OK\r\n")[1:]
+        ends = [reply.partition(b"content-length: ")[2] for reply in replies]
+        assert ends == [b"3\r\n\r\n[1]", b"4\r\n\r\n[22]", b"5\r\n\r\n[333]"]
+        assert [b"connection: close" in reply for reply in replies] == [False, False, True]
+        assert all(b"\r\nx-own: yes\r\n" in reply and b"date: " in reply for reply in replies)
+
+    with_listener(scenario, echo)
+
+
+def test_a_connection_is_closed_when_idle_but_never_while_it_is_being_answered(monkeypatch):
+    monkeypatch.setattr(acceptor, "HEAD_WAIT_S", 0.2)
+
+    async def slow(scope, receive, send):
+        await asyncio.sleep(0.5)
+        await echo(scope, receive, send)
+
+    async def scenario(send, url):
+        assert (await (await send(post("[1]")))[0].read()).endswith(b"[1]")
+
+    with_listener(scenario, slow)

@@ -8,6 +8,7 @@ from server.api import delivery
 from server.api.openai.chat import ChatDialect
 from server.api.reply import Reply
 from server.errors import RequestError
+from server.intake import Intake
 from server.outcomes import RequestOutcome
 from server.routing.answer import Finish
 from server.wire import WIRE
@@ -17,8 +18,13 @@ from tests.server.pools import EOS, ids
 class FakeWire:
     """Its socket never takes a write at once, so that all go through `send`."""
 
-    def __init__(self, gone):
+    def __init__(self, gone, send):
+        self._send = send
         self._gone, self.hang_up, self.on_close, self.unsent = gone, gone.set, None, b""
+
+    async def reply(self, headers, json):
+        await self._send({"status": 200, "headers": headers})
+        await self._send({"body": json})
 
     def write_now(self, part):
         self.unsent += part
@@ -33,7 +39,7 @@ class FakeWire:
 
 
 async def deliver(desk, answer, send, gone, stream=True):
-    wire = FakeWire(gone)
+    wire = FakeWire(gone, send)
 
     async def watch():
         await gone.wait()
@@ -46,7 +52,9 @@ async def deliver(desk, answer, send, gone, stream=True):
         await send(message)
 
     reply = Reply([answer], ChatDialect([answer], False), stream)
-    response = delivery.Delivery(desk, reply, RequestOutcome("req", "/v1/chat/completions", 0))
+    response = delivery.Delivery(
+        desk, Intake(), reply, RequestOutcome("req", "/v1/chat/completions", 0)
+    )
     watching = asyncio.create_task(watch())
     await response({"type": "http", "state": {WIRE: wire}}, None, sending)
     watching.cancel()

@@ -7,6 +7,7 @@ from starlette.requests import Request
 
 from server import intake
 from server.api import bodies
+from server.api.stride import in_stride
 from server.errors import RequestError
 from server.intake import BURST, MOST_BODY_BYTES, MOST_IN_A_TURN, MOST_PREPARING, Intake
 
@@ -100,3 +101,23 @@ def test_a_body_may_take_as_long_as_it_keeps_its_pace():
 @pytest.mark.parametrize(("part_bytes", "every_s"), [(10, 1), (2**20, bodies.LONGEST_PAUSE_S + 1)])
 def test_a_body_that_trickles_or_stops_is_given_up(part_bytes, every_s):
     assert status_of(lambda: bytes_read(part_bytes, every_s, 300)) == 408
+
+
+@pytest.mark.parametrize(("requests", "order"), [(2, "ABAB"), (5, "ABABAAABBB")])
+def test_only_a_crowd_takes_its_steps_together(requests, order):
+    door, steps = Intake(), []
+
+    async def request():
+        door.arrive("member", 0)
+        steps.append("A")
+        await in_stride(door)
+        steps.append("B")
+
+    async def together():
+        await asyncio.gather(*(request() for _ in range(requests)))
+
+    asyncio.run(together())
+    assert "".join(steps) == order
+    door.end_turn()
+    turn(door, ["member"], 1)
+    assert not door.is_crowded

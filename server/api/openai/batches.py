@@ -29,7 +29,7 @@ def runner_of(request: Request) -> Runner:
 @router.post("/batches")
 async def create_batch(request: Request) -> Response:
     account, runner = await authenticate(request), runner_of(request)
-    new, wants = await read_body(request, NewBatch), wants_in(request.headers)
+    new, wants = await read_body(request, NewBatch), wants_in(request.headers.raw)
     trust = wants.trust if wants.trust_is_stated else ""
     if new.endpoint not in runner.endpoints:
         raise invalid(f"endpoint must be one of: {', '.join(runner.endpoints)}.", "endpoint")

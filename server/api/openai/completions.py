@@ -72,7 +72,7 @@ def _generation(body: CompletionBody) -> Generation:
     if body.echo and body.logprobs is not None:
         raise fields.unsupported("the log-probabilities of an echoed prompt", "echo")
     return Generation(
-        body.model,
+        model=body.model,
         max_tokens=body.max_tokens or DEFAULT_MAX_TOKENS,
         stops=body.stops,
         sampling=fields.sampling_in(body),

@@ -1,6 +1,6 @@
 """Leaves out a conversation's oldest exchanges, for a client that asks for `truncation: auto`."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from server.account import Account
 from server.api.lookup import contexts_for, model_for
