@@ -12,8 +12,8 @@ from starlette.types import ASGIApp
 
 from protocol.address import is_loopback
 from protocol.codec import MAX_PAYLOAD_BYTES
+from server.connection import Http
 from server.link_socket import LinkSocket
-from server.wire import Http
 
 MOST_CONNECTIONS = 16_384  # besides machines' links
 HEAD_WAIT_S = 75  # longer than clients keep a connection, so that they close first

@@ -11,8 +11,8 @@ from protocol.address import LOOPBACK_HOST, Address, is_loopback
 from protocol.errors import LendwattError
 from server.acceptor import Acceptor
 from server.certificate import OwnCertificate
+from server.connection import Http
 from server.sockets import WILDCARDS, allow_many_sockets, bind_with_loopback, own_addresses
-from server.wire import Http
 
 EVERY_ADDRESS = "0.0.0.0"
 

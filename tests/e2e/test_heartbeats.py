@@ -11,7 +11,7 @@ from agent_core.pool.link import Identity
 from agent_core.pool.membership import Contact
 from agent_core.threads import background
 from protocol.heartbeat import HEARTBEAT_INTERVAL_S
-from server.api import agents
+from server.api import link_session
 from server.api.application import create_app
 from server.coordinator import Coordinator, PoolConfig
 from server.listener import Listener
@@ -37,12 +37,12 @@ async def linked(folder):
 
 
 def test_the_intervals_are_the_documented_ones():
-    assert (HEARTBEAT_INTERVAL_S, agents.SILENCE_LIMIT_S) == (30, 90)
+    assert (HEARTBEAT_INTERVAL_S, link_session.SILENCE_LIMIT_S) == (30, 90)
 
 
 def test_heartbeats_keep_coming_and_a_silent_machine_is_dropped_and_returns(tmp_path, monkeypatch):
     monkeypatch.setattr(session, "HEARTBEAT_INTERVAL_S", 0.02)
-    monkeypatch.setattr(agents, "SILENCE_LIMIT_S", 1.5)
+    monkeypatch.setattr(link_session, "SILENCE_LIMIT_S", 1.5)
 
     async def scenario():
         async with linked(tmp_path) as (coordinator, agent):

@@ -8,7 +8,7 @@ from starlette.responses import Response
 from uvicorn.protocols.http import httptools_impl
 from websockets.asyncio.client import connect
 
-from server import acceptor, listener, wire
+from server import acceptor, connection, listener, wire
 from server.link_socket import MORE_FOLLOWS
 
 REQUEST = b"GET / HTTP/1.1\r\nHost: pool\r\n\r\n"
@@ -43,7 +43,7 @@ def with_listener(scenario, app=app):
 
 def test_a_connection_over_the_cap_gets_a_503_but_a_machine_gets_in(monkeypatch):
     monkeypatch.setattr(acceptor, "MOST_CONNECTIONS", 2)
-    monkeypatch.setattr(wire, "_SURPLUS_WAIT_S", 300)
+    monkeypatch.setattr(connection, "_SURPLUS_WAIT_S", 300)
 
     async def scenario(send, url):
         async with connect(url, proxy=None):  # a link takes no client's place
@@ -83,7 +83,7 @@ def test_a_head_that_never_ends_loses_its_connection(monkeypatch):
 def test_a_head_that_is_too_large_is_refused():
     async def scenario(send, url):
         start = b"GET / HTTP/1.1\r\nX-Large: "
-        reader, _ = await send(start.ljust(wire.MOST_HEAD_BYTES + 1, b"x"))
+        reader, _ = await send(start.ljust(connection.MOST_HEAD_BYTES + 1, b"x"))
         assert b"headers are too large" in await reader.read()
 
     with_listener(scenario)
@@ -94,7 +94,7 @@ def test_headers_after_a_chunked_body_have_the_same_bound():
         head = b"POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n"
         reader, writer = await send(head + b"1\r\nx\r\n")
         await reader.readuntil(b"fine")
-        writer.write(b"0\r\nX-Large: ".ljust(wire.MOST_HEAD_BYTES + 1, b"x"))
+        writer.write(b"0\r\nX-Large: ".ljust(connection.MOST_HEAD_BYTES + 1, b"x"))
         assert b"headers are too large" in await asyncio.wait_for(reader.read(), 60)
 
     with_listener(scenario)
