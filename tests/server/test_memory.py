@@ -1,11 +1,13 @@
-"""What a coordinator does about the memory that it has finished with."""
+"""A coordinator gives back the memory that it has finished with."""
 
 import asyncio
 import gc
+import tracemalloc
 import weakref
 
 from agent_core.threads import background
 from server.interpreter import keep_tidy
+from server.ledger.reserve import RESERVE_BYTES, Reserve
 
 
 class Link:
@@ -28,3 +30,13 @@ def test_an_old_cycle_is_freed_though_nothing_more_is_allocated():
         asyncio.run(scenario())
     finally:
         gc.enable()
+
+
+def test_the_reserve_of_disk_space_is_never_whole_in_memory(tmp_path):
+    tracemalloc.start()
+    try:
+        assert Reserve(tmp_path / "reserve").keep()
+        assert tracemalloc.get_traced_memory()[1] < RESERVE_BYTES / 2
+    finally:
+        tracemalloc.stop()
+    assert (tmp_path / "reserve").stat().st_size == RESERVE_BYTES
