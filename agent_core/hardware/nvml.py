@@ -17,6 +17,18 @@ from protocol.heartbeat import GpuState, Sensor
 RESTART_AFTER_S = 30.0  # once a card has stopped answering
 
 _THERMAL_REASONS = 0x60  # software and hardware slowdown for heat; a power cap is another bit
+_ARCHITECTURES = {  # under nvidia-smi's names
+    2: "Kepler",
+    3: "Maxwell",
+    4: "Pascal",
+    5: "Volta",
+    6: "Turing",
+    7: "Ampere",
+    8: "Ada Lovelace",
+    9: "Hopper",
+    10: "Blackwell",
+    13: "Rubin",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +103,7 @@ def _describe(handle: object) -> GpuState:
     gpu = GpuState(
         vendor="nvidia",
         name=label(ask(pynvml.nvmlDeviceGetName, handle)),
+        architecture=_ARCHITECTURES.get(ask(pynvml.nvmlDeviceGetArchitecture, handle)),
         compute_capability=capability,
         bandwidth_gb_s=nvidia_figures.bandwidth_gb_s(
             ask(pynvml.nvmlDeviceGetMemoryBusWidth, handle),

@@ -49,6 +49,7 @@ def test_nvml_gives_every_card_and_tells_heat_from_a_power_cap(tmp_path, fake_dr
     assert {key: value for key, value in new.items() if value} == {
         "vendor": "nvidia",
         "name": "Test Card",
+        "architecture": "Ada Lovelace",
         "compute_capability": 8.9,
         "driver": "580.1",
         "memory_mib": 24_576,

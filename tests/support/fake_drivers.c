@@ -70,6 +70,7 @@ int nvmlDeviceGetCudaComputeCapability(void *card, int *major, int *minor) {
     *major = OLD(card) ? 6 : 8, *minor = OLD(card) ? 1 : 9;
     return OK;
 }
+int nvmlDeviceGetArchitecture(void *card, unsigned *kind) { *kind = 8; return OLD(card) ? NOT_SUPPORTED : OK; }
 int nvmlDeviceGetMemoryInfo(void *card, Memory *m) {
     *m = (Memory){24ULL << 30, 20ULL << 30, 4ULL << 30};
     return SET("lost", "1") ? LOST : OK;
