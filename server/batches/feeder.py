@@ -103,7 +103,9 @@ class Feeder:
                     body = bytes(request.body)
                     reply = await self._endpoint(self._coordinator, account, body, self._wants)
                     continue  # which took time, in which its key may have changed
-                await self._launch(line, request, reply)
+                # If its turn fails, those answers are settled, and another try needs new ones.
+                flight, reply = self._admit(line, request, reply), None
+                await self._launch(flight)
             except RequestError as error:
                 # Lines under way may give back some of the funds that they hold.
                 if pacing.passes(error) or (error.status == 402 and self._flights.any_can_end()):
@@ -120,12 +122,14 @@ class Feeder:
             await asyncio.sleep(0)  # live requests share this loop
             return
 
-    async def _launch(self, line: int, request: LineRequest, reply: Reply) -> None:
+    def _admit(self, line: int, request: LineRequest, reply: Reply) -> Flight:
         answers = reply.answers
         rules = self._coordinator.desk.check_limits(answers[0], answers[1:]).rules
         prompts_tokens = [len(answer.prompt.tokens) for answer in answers]
         pacing.leave_half(rules, prompts_tokens, Moment(time.monotonic(), time.time()))
-        flight = Flight(self._coordinator, self._record, line, request, reply, self._batch.endpoint)
+        return Flight(self._coordinator, self._record, line, request, reply, self._batch.endpoint)
+
+    async def _launch(self, flight: Flight) -> None:
         if not flight.admission.choices:
             await flight.admission.entered()
         self._flights.add(flight, asyncio.create_task(self._follow(flight)))

@@ -5,24 +5,30 @@ import functools
 import random
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from unittest.mock import AsyncMock, Mock
 
 import pytest
-from msgspec import structs
+from msgspec import Raw, structs
 from sqlalchemy import select
 
+from protocol.batch_lines import LineRequest
 from protocol.limits import Limit, Restrictions
 from protocol.money import Economy
 from protocol.terms import Terms
+from server.api.reply import Reply
+from server.batches.feeder import Feeder
 from server.cluster.refresh import take_up_terms
 from server.errors import RequestError
 from server.keeping import retention
 from server.ledger.posting import BALANCE, DAY_S, GRANTS, Kind, Purse, transfer
 from server.limits.limiter import PoolLimits
 from server.routing.answer import Finish
-from server.storage import files, ledger, members, seats, settings, usage
+from server.storage import files, ledger, members, news, seats, settings, usage
 from server.storage.batch_schema import files as file_rows
 from server.storage.cluster_schema import gauges
+from server.storage.ledger_schema import answers
 from tests.server.branches import PRICES, Branch
+from tests.server.pools import MODEL
 
 
 @pytest.fixture
@@ -157,6 +163,37 @@ async def test_a_grant_and_a_new_limit_through_one_count_on_the_other(branches):
     await b.end(admission)
     await a.desk.confirm_limits(a.answer())
     assert await a.problems() == await b.problems() == []
+
+
+@on_a_loop
+async def test_a_batchs_line_whose_turn_has_failed_is_tried_again_as_a_new_answer(
+    branches, monkeypatch
+):
+    (a,) = branches(10**9, count=1)
+    account, relay, publish = a.account("member"), a.pool.relay, news.publish
+
+    def fail_once(*_):
+        monkeypatch.setattr(news, "publish", publish)
+        raise RequestError(503, "The database is away.")
+
+    async def endpoint(*_):
+        return Reply([a.answer(batch=True)], dialect=None)
+
+    monkeypatch.setattr(news, "publish", fail_once)
+    monkeypatch.setattr("server.batches.pacing.delay_s", lambda _: 0)
+    doorkeeper = Mock(find_digest=AsyncMock(return_value=account))
+    parts = {"desk": a.desk, "bookkeeper": a.bookkeeper, "database": a.database, "relay": relay}
+    coordinator = Mock(doorkeeper=doorkeeper, shelf=Mock(served=[MODEL]), **parts)
+    batch = Mock(cancelling_at=None, trust=None, expires_at=2**40, member_id="member")
+    feeder = Feeder(coordinator, batch, endpoint, "")
+    await feeder._start(1, LineRequest("line", Raw(b"{}")))
+    await a.bookkeeper.flush()
+    (running,) = relay.answers
+    assert a.books.holds[running.id].nanos
+    await feeder._flights.call_off()
+    await a.bookkeeper.flush()
+    ended = await a.database.read(lambda db: db.scalars(select(answers.c.id)).all())
+    assert (len(ended), await a.problems()) == (2, [])
 
 
 @on_a_loop
