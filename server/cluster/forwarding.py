@@ -5,6 +5,7 @@ body is asked for and waited on, so a large one is never held whole.
 """
 
 import asyncio
+import contextlib
 import itertools
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -141,7 +142,8 @@ class Forwarding:
                 return {"type": "http.disconnect"}
 
         async def send(message: Message) -> None:
-            await self._calls.ask(peer, _SEND, (number, dict(message)))
+            with contextlib.suppress(Unanswered):  # as a server does for a client that has left
+                await self._calls.ask(peer, _SEND, (number, dict(message)))
 
         await self._run(scope | {"headers": list(map(tuple, scope["headers"]))}, receive, send)
         return True

@@ -20,7 +20,7 @@ class Trio:
 
     def __init__(self):
         self.network, self.leader, self.done = Network(size=3), "node0", []
-        self.begun = asyncio.Event()
+        self.begun, self.unstuck = asyncio.Event(), asyncio.Event()
         self.apps = [self._forwarding(node) for node in self.network.nodes]
         transport = httpx2.ASGITransport(self._as_served)
         self.client = httpx2.AsyncClient(transport=transport, base_url="http://pool")
@@ -37,7 +37,7 @@ class Trio:
             await request.body()
             self.done.append(node.name)
             if node.name == "node0":
-                await asyncio.Event().wait()
+                await self.unstuck.wait()
             return node.name
 
         def leads():
@@ -58,6 +58,21 @@ def test_only_a_request_that_looks_goes_on_to_the_next_leader_when_one_dies(meth
         assert ("node1" in trio.done) is (method == "GET")
 
     asyncio.run(run())
+
+
+def test_a_reply_for_a_coordinator_that_has_died_is_dropped_quietly(caplog):
+    async def run():
+        trio = Trio()
+        asking = asyncio.create_task(trio.client.post(PATH))
+        while not trio.done:
+            await trio.network.until(asyncio.sleep(0))
+        trio.network.cut = {trio.network.nodes[-1]}
+        trio.network.wait(4)
+        trio.unstuck.set()
+        await asyncio.wait([asking, *trio.apps[0].serving])
+
+    asyncio.run(run())
+    assert [record.message for record in caplog.records if record.exc_info] == []
 
 
 def test_a_body_that_arrives_after_the_lead_was_given_up_begins_no_duty():
