@@ -20,7 +20,7 @@ from benchmarks.members import own_home
 from protocol.address import LOOPBACK_HOST
 
 LENDWATT = (sys.executable, "-m", "app")
-HELD_BY = "x-held-by"  # a header of nginx's: the coordinators that it tried, in order
+SENT_TO = "x-sent-to"  # a header of nginx's: the coordinators that it tried, in order
 
 _UPSTREAM = "    server 127.0.0.1:{} max_fails=0;\n"
 
@@ -110,7 +110,7 @@ def running_cluster(
         example = _UPSTREAM.format(8470) + _UPSTREAM.format(8471)
         upstreams = "".join(_UPSTREAM.format(coordinator.port) for coordinator in coordinators)
         config = deployed("nginx-cluster.conf", port, certificate, {example: upstreams})
-        naming = f"add_header {HELD_BY} $upstream_addr always;\n"
+        naming = f"add_header {SENT_TO} $upstream_addr always;\n"
         stack.enter_context(Nginx.started(folder, port, naming + config))
         for coordinator in coordinators:
             stack.callback(coordinator.kill)

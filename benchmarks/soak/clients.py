@@ -4,18 +4,21 @@ import asyncio
 import base64
 import contextlib
 import random
+import re
 import time
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 
 import httpx2
 
-from benchmarks.cluster.pool import HELD_BY
+from benchmarks.cluster.pool import SENT_TO
 from benchmarks.soak.dialects import DIALECTS, RESPONSES, Json, Reading
 from benchmarks.soak.exchange import Ending, Exchange, Usage
 from benchmarks.soak.model import HALT_AFTER_TOKENS, Model, vector_of
 from benchmarks.soak.question import Question
 from protocol.manifest import Manifest
+
+DELETION = "deletion"
 
 _PATIENCE_S = 120.0
 _LEAVES_AFTER_S = (0.0, 2.0)
@@ -72,7 +75,7 @@ class Client:
             earlier = (*question.words, *(t for t in question.answer if t != self.model.end))
             second = replace(self.question(), dialect=RESPONSES, earlier=earlier)
             again, _ = await self._ask(second, {"previous_response_id": reading.id})
-            async with self.exchanging("deletion", self.chat) as deletion:
+            async with self.exchanging(DELETION, self.chat) as deletion:
                 await accepted(await self.http.delete(f"{RESPONSES.path}/{reading.id}"), deletion)
             again.follows_s = deletion.follows_s = first.began_s
             again.kept_by = deletion.kept_by = frozenset([first.held_by])
@@ -125,7 +128,7 @@ class Client:
 
 async def accepted(reply: httpx2.Response, exchange: Exchange) -> bool:
     exchange.status = reply.status_code
-    exchange.held_by = int(reply.headers[HELD_BY].rpartition(":")[2])
+    exchange.sent_to = tuple(map(int, re.findall(r":(\d+)", reply.headers[SENT_TO])))
     if reply.is_success:
         exchange.end(Ending.WHOLE)
     elif (await reply.aread()).startswith(b"{"):

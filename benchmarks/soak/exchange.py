@@ -33,9 +33,13 @@ class Exchange:
     usage: Usage | None = None
     words: int = 0  # that it received
     prompt_tokens: int = 0  # by the soak's own count
-    held_by: int | None = None  # the port of its coordinator
+    sent_to: tuple[int, ...] = ()  # the ports of the coordinators that nginx tried, in order
     follows_s: float | None = None  # when the response that it continues was asked for
     kept_by: frozenset[int | None] = frozenset()  # the coordinators that had that response
+
+    @property
+    def held_by(self) -> int | None:
+        return self.sent_to[-1] if self.sent_to else None
 
     def end(self, ending: Ending, detail: str = "") -> None:
         self.ending, self.detail = ending, detail

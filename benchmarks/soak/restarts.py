@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from benchmarks.cluster.pool import Cluster, CoordinatorProcess
 from benchmarks.soak.batches import CALL
+from benchmarks.soak.clients import DELETION
 from benchmarks.soak.exchange import Ending, Exchange
 from benchmarks.soak.fleet import Fleet, until
 
@@ -34,21 +35,26 @@ class Restart:
     def explains(self, exchange: Exchange) -> bool:
         """A coordinator that is stopped breaks nothing, and one that dies cuts only its own."""
         if self.kind == KILL:
-            was_its_own = exchange.held_by == self.victim
-            if exchange.follows_s is not None and exchange.status in (400, 404):
-                was_only_there = exchange.kept_by == {self.victim}
-                return was_only_there and exchange.follows_s < self.began_s < exchange.ended_s
-            if exchange.kind == CALL and exchange.status == 503 and not was_its_own:
-                # The other had passed it on, and notices the death only after a silence.
-                return exchange.began_s - _RECOVERY_S < self.began_s < exchange.ended_s
-            was_open = exchange.began_s - _INSTANT_S < self.began_s < exchange.ended_s
-            return exchange.ending is Ending.CUT and was_its_own and was_open
+            return self._death_explains(exchange)
         return (
             self.kind != STOP
             and exchange.ending is Ending.REFUSED
             and exchange.status in (200, 503)  # the first is a stream's, before its error
             and self.began_s < exchange.ended_s < self.ended_s + _RECOVERY_S
         )
+
+    def _death_explains(self, exchange: Exchange) -> bool:
+        was_its_own = exchange.held_by == self.victim
+        was_open = exchange.began_s - _INSTANT_S < self.began_s < exchange.ended_s
+        if exchange.follows_s is not None and exchange.status in (400, 404):
+            if exchange.kind == DELETION and self.victim in exchange.sent_to[:-1] and was_open:
+                return True  # it had deleted that, and nginx asked the other again
+            was_only_there = exchange.kept_by == {self.victim}
+            return was_only_there and exchange.follows_s < self.began_s < exchange.ended_s
+        if exchange.kind == CALL and exchange.status == 503 and not was_its_own:
+            # The other had passed it on, and notices the death only after a silence.
+            return exchange.began_s - _RECOVERY_S < self.began_s < exchange.ended_s
+        return exchange.ending is Ending.CUT and was_its_own and was_open
 
 
 def note_cut_leavers(log: Sequence[Exchange], restarts: Sequence[Restart], paid: set[str]) -> None:

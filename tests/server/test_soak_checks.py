@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from benchmarks.soak.books import Row, differences
+from benchmarks.soak.clients import DELETION
 from benchmarks.soak.dialects import CHAT, Reading
 from benchmarks.soak.exchange import Ending, Exchange, Usage
 from benchmarks.soak.memory import Sample, growth_of
@@ -33,7 +34,7 @@ PASSING = {
 
 def judged(reading, ending=Ending.WHOLE):
     exchange = Exchange(
-        "chat", "key", "model", began_s=10, ended_s=12, ending=ending, held_by=VICTIM
+        "chat", "key", "model", began_s=10, ended_s=12, ending=ending, sent_to=(VICTIM,)
     )
     QUESTION.judge(reading, exchange)
     return exchange
@@ -95,11 +96,13 @@ def test_a_restart_explains_only_its_own_kind_of_error_at_its_own_time():
 
 def test_a_kill_explains_nothing_that_the_survivor_held():
     kill, cut = Restart(KILL, 11, VICTIM), judged(Reading(), Ending.CUT)
-    assert not kill.explains(replace(cut, held_by=SURVIVOR))
-    assert not kill.explains(replace(cut, held_by=None))
-    lost = replace(cut, ending=Ending.REFUSED, status=404, follows_s=9, held_by=SURVIVOR)
+    assert not kill.explains(replace(cut, sent_to=(VICTIM, SURVIVOR)))
+    assert not kill.explains(replace(cut, sent_to=()))
+    lost = replace(cut, ending=Ending.REFUSED, status=404, follows_s=9, sent_to=(SURVIVOR,))
     assert kill.explains(replace(lost, kept_by={VICTIM}))
     assert not kill.explains(replace(lost, kept_by={VICTIM, SURVIVOR}))
+    assert kill.explains(replace(lost, kind=DELETION, sent_to=(VICTIM, SURVIVOR)))
+    assert not kill.explains(replace(lost, kind=DELETION))
 
 
 @pytest.mark.parametrize(
