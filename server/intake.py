@@ -16,6 +16,7 @@ BURST_REGAINED_PER_S = 32.0
 CROWD = 3
 
 MOST_PREPARING = 512
+MOST_IN_STRIDE = 192  # each keeps its place meanwhile, so a burst must not fill a member's half
 MOST_BODY_BYTES = 256 * 1024 * 1024
 UNCOUNTED_BYTES = 64 * 1024  # of each body: its connection's buffer holds that much anyway
 
@@ -109,4 +110,6 @@ class Intake:
     def place_for(self, member_id: str) -> Place:
         """Raises a refusal."""
         self._preparing.take(member_id, 1)
+        if self._preparing.used > MOST_IN_STRIDE:
+            self.is_crowded = False
         return Place(member_id, self._preparing, self._bodies)

@@ -62,6 +62,13 @@ def test_a_flood_is_shed_in_its_dialect_and_counted_and_the_next_request_is_let_
     assert watched.run(post(path))[0] == 400
 
 
+def test_one_member_may_start_a_whole_burst_at_once(watched, post, monkeypatch):
+    monkeypatch.setattr(intake, "BURST", burst := intake.MOST_PREPARING)
+    watched.coordinator.intake = intake.Intake()
+    replies = together(watched, *(post() for _ in range(HALF + burst)))
+    assert Counter(status for status, _, _ in replies) == {400: HALF + burst}
+
+
 def test_wrong_keys_take_no_members_place(watched, post):
     async def no_wait(peer):
         return True
