@@ -15,6 +15,7 @@ from tokenizers import Tokenizer
 
 # All members share the table, so it has nothing long enough to be a secret that timing could tell.
 MOST_TOKENS = 4
+MOST_CHARS = 32  # a tokenizer may drop the bytes that it has no token for
 MOST_WORDS = 50_000  # about 8 MB
 
 _MOST_BYTES_PER_CHAR = 1.25
@@ -48,10 +49,10 @@ class Words:
         return reduce(iadd, each, [])
 
     def _keep(self, found: dict[str, Sequence[int]]) -> None:
-        if len(self._known) >= MOST_WORDS:
-            self._known.clear()
         for word, ids in found.items():
-            if len(ids) <= MOST_TOKENS:
+            if len(ids) <= MOST_TOKENS and len(word) <= MOST_CHARS:
+                if len(self._known) >= MOST_WORDS:
+                    self._known.clear()
                 self._known[word] = tuple(ids)
 
 
@@ -72,4 +73,5 @@ def goes_by_words(spec: dict[str, Any], tokenizer: Tokenizer) -> bool:
         return [piece for piece, _ in tokenizer.pre_tokenizer.pre_tokenize_str(text)]
 
     probe = "".join(map("".join, product(_KINDS, repeat=3)))
+    probe += "a".join(map(chr, range(128)))  # some keep a hyphen or an underscore within a word
     return pieces_of(probe) == [*chain.from_iterable(map(pieces_of, _WORD.findall(probe)))]

@@ -4,9 +4,9 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers, trainers
+from tokenizers import AddedToken, Tokenizer, models, normalizers, pre_tokenizers, trainers
 
-from agent_core.models.splitting import SPLITTINGS
+from agent_core.models.splitting import SPLITTINGS, Splitting
 from server.language import words
 from server.language.encoder import PromptEncoder
 
@@ -57,12 +57,8 @@ def test_a_text_has_the_same_tokens_word_by_word_as_whole(name, bits):
         pre_tokenizers.ByteLevel(add_prefix_space=True),
         pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False),
         pre_tokenizers.Metaspace(),
-        pre_tokenizers.Sequence(
-            [
-                pre_tokenizers.Split(Regex(r"\S+ ?|\s+"), "isolated"),
-                pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False),
-            ]
-        ),
+        Splitting((r"\S+ ?|\s+",)).pre_tokenizer(),
+        Splitting((r" ?[\p{L}_]+|.",)).pre_tokenizer(),
     ],
 )
 def test_a_tokenizer_that_cuts_elsewhere_reads_texts_whole(splitter):
@@ -79,3 +75,18 @@ def test_only_short_words_are_kept_and_only_so_many(monkeypatch):
     for text in ("one secret", "one secret", "two", "six", "one"):
         assert bytes(table.tokens_of(text)) == text.encode()
     assert sorted(asked) == [" secret", " secret", "one", "one", "six", "two"]
+
+
+def test_a_long_word_is_not_kept_however_few_tokens_it_has():
+    asked, word = [], "\x04" * 1000  # SmolLM2 has no token for this, and drops it
+    table = words.Words(lambda texts: asked.extend(texts) or [[7] for _ in texts], ())
+    assert table.tokens_of(word) == table.tokens_of(word) == [7]
+    assert asked == [word, word]
+
+
+def test_one_text_cannot_overfill_the_table(monkeypatch):
+    monkeypatch.setattr(words, "MOST_WORDS", 2)
+    asked, text = [], " a b c d e f"
+    table = words.Words(lambda texts: asked.extend(texts) or [t.encode() for t in texts], ())
+    assert bytes(table.tokens_of(text)) == bytes(table.tokens_of(text)) == text.encode()
+    assert len(asked) >= 6 + 4
