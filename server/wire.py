@@ -50,6 +50,7 @@ class HttpWire:
             return None
         body, cycle.body = bytes(cycle.body), bytearray()
         cycle.waiting_for_100_continue = False
+        http.flow.resume_reading()  # a request sent ahead pauses it, which would hide a leaving
         return body
 
     async def reply(self, headers: Mapping[str, str], json: bytes) -> None:

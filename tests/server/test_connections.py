@@ -175,6 +175,25 @@ def test_requests_sent_ahead_each_get_their_own_reply_and_the_last_closes():
     with_listener(scenario, echo)
 
 
+def test_a_client_that_leaves_after_sending_ahead_is_noticed():
+    read, left = asyncio.Event(), asyncio.Event()
+
+    async def until_it_leaves(scope, receive, send):
+        own = scope["state"][wire.WIRE]
+        assert own.whole_body() == b"[1]"
+        own.on_close = left.set
+        read.set()
+        await left.wait()
+
+    async def scenario(send, url):
+        _, writer = await send(post("[1]") + post("[22]"))
+        await read.wait()
+        writer.close()
+        await asyncio.wait_for(left.wait(), 60)
+
+    with_listener(scenario, until_it_leaves)
+
+
 def test_a_connection_is_closed_when_idle_but_never_while_it_is_being_answered(monkeypatch):
     monkeypatch.setattr(acceptor, "HEAD_WAIT_S", 0.2)
 
