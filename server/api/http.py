@@ -50,8 +50,8 @@ def peer_of(connection: HTTPConnection) -> str:
 def api_key_of(connection: HTTPConnection) -> str | None:
     headers = dict(reversed(connection.scope["headers"]))  # the first of each name
     scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
-    bearer = token.strip() if scheme.lower() == b"bearer" else b""
-    return (bearer or headers.get(b"x-api-key", b"")).decode("latin-1") or None
+    bearer = token.decode("latin-1").strip() if scheme.lower() == b"bearer" else ""
+    return bearer or headers.get(b"x-api-key", b"").decode("latin-1") or None
 
 
 def account_of(request: Request) -> Account | None:

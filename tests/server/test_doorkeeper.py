@@ -3,11 +3,13 @@ import threading
 from contextlib import closing
 
 import pytest
+from starlette.requests import HTTPConnection
 
 from protocol.admin import Approval, NewInvite, Scope
 from protocol.handshake import Credentials
 from protocol.limits import Restrictions
 from server import doorkeeper
+from server.api.http import api_key_of
 from server.doorkeeper import Doorkeeper
 from server.errors import RequestError
 from server.limits import guesses
@@ -39,6 +41,12 @@ def credentials(key, secret=None):
 def invited(database, key):
     with database.transaction() as db:
         return credentials(key, invites.issue(db, NewInvite(lifetime_s=None), None, None, 0)[1])
+
+
+@pytest.mark.parametrize("given", [b"Bearer lw-key", b"bearer  lw-key ", b"Bearer lw-key\xa0"])
+def test_space_that_was_pasted_with_a_key_is_no_part_of_it(given):
+    scope = {"type": "http", "headers": [(b"authorization", given)]}
+    assert api_key_of(HTTPConnection(scope)) == "lw-key"
 
 
 def test_a_few_wrong_guesses_are_free_and_the_rest_wait_their_turn():
