@@ -145,6 +145,7 @@ class Coordinator:
     async def enforce_removals(self, machine_ids: Sequence[str] = ()) -> None:
         """Cut off the machines just removed, and every request whose key no longer works."""
         self.doorkeeper.forget()
+        self.desk.limiter.forget_accounts()
         for machine_id in machine_ids:
             if link := self.roster.links.get(machine_id):
                 self.roster.disconnect(link, "removed", Refusal(machines.REMOVED, permanent=True))

@@ -119,6 +119,10 @@ class Limiter:
     def meters(self, key_id: str, member_id: str, model: str) -> tuple[Meter, ...]:
         return self.keys[key_id], self.members[member_id], self.models[model.casefold()], self.pool
 
+    def forget_accounts(self) -> None:
+        """Or those of revoked keys and erased members would stay in memory."""
+        self._applying.clear()
+
     def has_any_for(self, account: Account) -> bool:
         own = account.restrictions.limits or account.of_member.limits
         return bool(own) or self.limits != _NO_LIMITS

@@ -1,3 +1,4 @@
+import sys
 from datetime import UTC, datetime
 
 import pytest
@@ -183,3 +184,11 @@ def test_a_changed_key_or_pool_is_held_to_its_new_limits():
     limiter.limits = PoolLimits(pool=limits(concurrency=1))
     with pytest.raises(RequestError, match="The pool"):
         limiter.check(free, "model", 5, at(0))
+
+
+def test_a_limiter_can_let_go_of_the_accounts_that_it_has_checked():
+    limiter, gone = Limiter(), account()
+    holders = sys.getrefcount(gone)
+    serve(limiter, who=gone)
+    limiter.forget_accounts()
+    assert sys.getrefcount(gone) == holders
