@@ -163,11 +163,8 @@ class Answer:
 
     def extend(self, tokens: Sequence[int], odds: LogProbs | None = None) -> None:
         """Count and spell tokens, up to the one that ends the answer."""
-        segment, reader, end_tokens = (
-            self.segments[-1],
-            self._reader,
-            self.model.manifest.end_tokens,
-        )
+        segment, reader = self.segments[-1], self._reader
+        end_tokens = self.model.manifest.end_tokens
         is_billed, count = segment.member_id != self.account.member_id, len(self.tokens)
         if len(tokens) > 2 and odds is None and self._add_at_once(tokens[:-1], is_billed):
             tokens, count = tokens[-1:], len(self.tokens)

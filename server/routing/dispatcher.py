@@ -27,12 +27,7 @@ _MISSES_BETWEEN_ROUNDS = 4
 
 
 class Dispatcher:
-    def __init__(
-        self,
-        fleet: Fleet,
-        strategy: Strategy,
-        first_attempt: int,
-    ) -> None:
+    def __init__(self, fleet: Fleet, strategy: Strategy, first_attempt: int) -> None:
         self.queue = Queue()
         self.placed: dict[Answer, tuple[Lane, Attempt]] = {}
         self.paused: set[Answer] = set()  # until they have funds

@@ -79,10 +79,8 @@ class Overseer:
 
     def check_pace(self, now_s: float) -> None:
         """Of the round's next lanes. A large fleet's round takes several ticks."""
-        lanes, self._unchecked = (
-            self._unchecked[:LANES_IN_A_TICK],
-            self._unchecked[LANES_IN_A_TICK:],
-        )
+        lanes = self._unchecked[:LANES_IN_A_TICK]
+        del self._unchecked[:LANES_IN_A_TICK]
         for lane in lanes:
             if lane not in self._fleet.busy:
                 continue

@@ -22,9 +22,6 @@ class Ranking:
         self._shelves: dict[_Group, dict[_Reach, list[Entry]]] = {}
         self._filed: dict[Lane, tuple[Entry, list[list[Entry]]]] = {}
 
-    def __len__(self) -> int:
-        return len(self._filed)
-
     def file(self, lane: Lane) -> None:
         self.drop(lane)
         machine, state = lane.machine, lane.state

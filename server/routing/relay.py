@@ -27,11 +27,7 @@ _ROUND_S = 1.0
 
 
 class Relay:
-    def __init__(
-        self,
-        first_attempt: int = 0,
-        strategy: Strategy = Strategy.SOONEST,
-    ) -> None:
+    def __init__(self, first_attempt: int = 0, strategy: Strategy = Strategy.SOONEST) -> None:
         self.fleet = Fleet()
         self.dispatcher = Dispatcher(self.fleet, strategy, first_attempt)
         self.refusal: RequestError | None = None  # for every new answer, while the pool drains

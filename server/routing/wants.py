@@ -31,8 +31,6 @@ class Pin(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Wants:
-    """What a client asks of the router."""
-
     priority: Priority = Priority.NORMAL
     trust: Trust = Trust.ANY
     region: str | None = None  # case-folded

@@ -11,6 +11,7 @@ from server.api.openai.options import EFFORTS, EffortName, Options, Rivals
 from server.api.request import ChatRequest
 from server.errors import invalid
 from server.language.conversation import Conversation, Effort, Schema, Tool, ToolChoice
+from server.language.shapes import ANY_OBJECT
 
 
 class Function(Struct):
@@ -118,8 +119,7 @@ def _tool(tool: ChatTool, param: str) -> Tool:
         raise unsupported(f"tools of the type {tool.type[:40]!r}", f"{param}.type")
     if (function := tool.function) is None:
         raise missing(param, "function")
-    parameters = function.parameters or {"type": "object", "properties": {}}
-    schema = Schema(parameters, f"{param}.function.parameters")
+    schema = Schema(function.parameters or {}, f"{param}.function.parameters")
     return Tool(function.name, function.description or "", schema, bool(function.strict))
 
 
@@ -127,14 +127,12 @@ def _schema(wanted: ResponseFormat | None) -> Schema | None:
     if wanted is None or wanted.type == "text":
         return None
     if wanted.type == "json_object":
-        return Schema({"type": "object"}, "response_format")
+        return Schema(ANY_OBJECT, "response_format")
     if wanted.json_schema is None:
         raise missing("response_format", "json_schema")
     schema, strict = wanted.json_schema.schema, wanted.json_schema.strict is not False
     described = {"description": text} if (text := wanted.json_schema.description) else {}
-    return Schema(
-        described | ({"type": "object"} if schema is None else schema), "response_format", strict
-    )
+    return Schema(described | (ANY_OBJECT if schema is None else schema), "response_format", strict)
 
 
 def _effort(body: ChatBody) -> Effort | None:

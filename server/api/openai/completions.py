@@ -28,7 +28,7 @@ from server.routing.wants import Wants
 MAX_ANSWERS = 64  # prompts times `n`
 DEFAULT_MAX_TOKENS = 16
 
-Raw = str | list[int]
+Given = str | list[int]  # a prompt, as text or as token ids
 
 router = APIRouter(prefix="/v1")
 
@@ -81,19 +81,19 @@ def _generation(body: CompletionBody) -> Generation:
     )
 
 
-def _prompts(body: CompletionBody) -> Sequence[Raw]:
+def _prompts(body: CompletionBody) -> list[Given]:
     if isinstance(body.prompt, str):
         return [body.prompt]
     one_of_tokens = isinstance(body.prompt[0], int)
     if not one_of_tokens and len(body.prompt) * (body.n or 1) > MAX_ANSWERS:
         raise invalid(f"The prompts times n may be at most {MAX_ANSWERS}.", "prompt")
     try:
-        return msgspec.convert([body.prompt] if one_of_tokens else body.prompt, list[Raw])
+        return msgspec.convert([body.prompt] if one_of_tokens else body.prompt, list[Given])
     except msgspec.ValidationError:
         raise invalid("prompt mixes token ids with whole prompts.", "prompt") from None
 
 
-def _read(model: ServedModel, given: Sequence[Raw], scope: str) -> tuple[list[Prompt], list[str]]:
+def _read(model: ServedModel, given: list[Given], scope: str) -> tuple[list[Prompt], list[str]]:
     """Token ids are spelt out too, or they would get round the filter."""
     prompts, spelt = [model.raw_prompt(raw, scope) for raw in given], model.spelling.token_bytes
     return prompts, [

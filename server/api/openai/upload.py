@@ -28,8 +28,7 @@ class Upload:
         if kind != b"multipart/form-data" or not options.get(b"boundary"):
             raise invalid("Send multipart/form-data with the fields file and purpose.", "file")
         self._boundary = options[b"boundary"]
-        self.stated_bytes = int(request.headers.get("content-length", 0))
-        if self.stated_bytes > MAX_FILE_BYTES + _MOST_OTHER_BYTES:
+        if int(request.headers.get("content-length", 0)) > MAX_FILE_BYTES + _MOST_OTHER_BYTES:
             raise _too_large()
 
     async def pieces(self) -> AsyncIterator[bytes]:

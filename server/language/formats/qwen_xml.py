@@ -6,7 +6,7 @@ import re
 
 from server.language.formats.base import Format, Plan
 from server.language.formats.cursor import Cursor, Reading, Sink, discard
-from server.language.formats.lark import ANY_TEXT, Lark, either, literal, string_terminal
+from server.language.formats.lark import ANY_TEXT, NOTHING, Lark, either, literal, string_terminal
 from server.language.formats.output import Output
 from server.language.formats.values import ValueCopier, escaping, quoted, typed
 from server.language.shapes import Node, Shapes, types_of
@@ -143,7 +143,7 @@ def _parameters_rule(lark: Lark, shape: Node, shapes: Shapes) -> str:
     if not listed and shape.get("additionalProperties") is not False:
         head = lark.terminal(rf'"{_PARAMETER}" /[^<>\n]{{1,64}}/ ">\n"')
         members.append(lark.rule(f"{head} {_value_rule(lark, {}, shapes)}") + "*")
-    return lark.rule(" ".join(members)) if members else '""'
+    return lark.rule(" ".join(members)) if members else NOTHING
 
 
 def _value_rule(lark: Lark, node: Node, shapes: Shapes) -> str:

@@ -21,11 +21,8 @@ _HEX = re.compile(r"[0-9a-fA-F]*")
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _WORDS = {"true": "true", "false": "false", "null": "null", "none": "null"}
 _FITS = {"t": "boolean", "f": "boolean", "n": "null", "{": "object", "[": "array", '"': "string"}
-_quote = json.JSONEncoder(ensure_ascii=False).encode
 
-
-def quoted(text: str) -> str:
-    return _quote(text)
+quoted: Callable[[str], str] = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def unquoted(string: str) -> str:
@@ -35,7 +32,7 @@ def unquoted(string: str) -> str:
 
 
 def escaping(sink: Sink) -> Sink:
-    return lambda text: sink(_quote(text)[1:-1])
+    return lambda text: sink(quoted(text)[1:-1])
 
 
 def typed(raw: str, types: Types = frozenset()) -> str:
