@@ -157,7 +157,7 @@ class Bookkeeper:
         self.books.apply(posted)
 
     async def _run(self, write: Callable[[Connection], None], group: list[Bill]) -> None:
-        await self._database.run(write)
+        await self._database.run_ahead(write)
 
     def _start_writing(self) -> None:
         if self._writer is None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -40,6 +41,7 @@ T = TypeVar("T")
 FILE_NAME = DATABASE
 
 _READERS = 3
+_LONGEST_ASIDE_S = 0.003
 
 log = logging.getLogger(__name__)
 
@@ -69,6 +71,24 @@ class Database:
                 return query(db, *args, **kwargs)
 
         return await asyncio.get_running_loop().run_in_executor(self._thread, transact)
+
+    async def run_ahead(self, change: Callable[[Connection], None]) -> None:
+        """As `run`, for what clients wait on. The event loop stands aside until its statements end.
+
+        Or else each would wait its turn for the interpreter, and so take ten times as long.
+        """
+        if self.store.is_server:
+            return await self.run(change)
+        (under_way := threading.Lock()).acquire()
+
+        def transact() -> None:
+            with self.transaction() as db:
+                change(db)
+                under_way.release()
+
+        committed = asyncio.get_running_loop().run_in_executor(self._thread, transact)
+        under_way.acquire(timeout=_LONGEST_ASIDE_S)
+        await committed
 
     async def read(
         self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
