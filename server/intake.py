@@ -13,7 +13,7 @@ from server.errors import RequestError
 MOST_IN_A_TURN = 64
 BURST = 512  # beyond that, so that many clients may start at once
 BURST_REGAINED_PER_S = 32.0
-CROWD = 3
+CROWD = 2
 
 MOST_PREPARING = 512
 MOST_IN_STRIDE = 192  # each keeps its place meanwhile, so a burst must not fill a member's half

@@ -75,10 +75,11 @@ class Database:
     async def run_ahead(self, change: Callable[[Connection], None]) -> None:
         """As `run`, for what clients wait on. The event loop stands aside until its statements end.
 
-        Or else each would wait its turn for the interpreter, and so take ten times as long.
+        Or else each would wait its turn for the interpreter, which takes longer than running it.
         """
         if self.store.is_server:
-            return await self.run(change)
+            await self.run(change)
+            return
         (under_way := threading.Lock()).acquire()
 
         def transact() -> None:

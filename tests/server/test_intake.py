@@ -103,7 +103,7 @@ def test_a_body_that_trickles_or_stops_is_given_up(part_bytes, every_s):
     assert status_of(lambda: bytes_read(part_bytes, every_s, 300)) == 408
 
 
-@pytest.mark.parametrize(("requests", "order"), [(2, "ABAB"), (5, "ABABAAABBB")])
+@pytest.mark.parametrize(("requests", "order"), [(1, "AB"), (4, "ABAAABBB")])
 def test_only_a_crowd_takes_its_steps_together(requests, order):
     door, steps = Intake(), []
 
