@@ -16,6 +16,7 @@ from benchmarks import (
     failover,
     forecast,
     give_way,
+    gpu,
     idle,
     ledger,
     prompts,
@@ -52,6 +53,12 @@ def main() -> int:
     add = benchmark("idle", idle, "what an agent costs while it waits for work")
     add("--seconds", type=whole_number(1, 300), default=30, help="of each run")
     benchmark("give-way", give_way, "how soon the owner has the memory back")("--model", **model)
+    add = benchmark("gpu", gpu, "memory, speed, giving way and audits on an NVIDIA card")
+    add("--part", dest="parts", action="append", choices=gpu.PARTS, help="all by default")
+    add("--model", metavar="M", help="one of Llama 3.1 8B's shape with random weights by default")
+    add("--small-model", **model | {"help": "for audits"})
+    add("--torch", default=sys.executable, metavar="PYTHON", help="one that has PyTorch for CUDA")
+    add("--llama-server", type=Path, metavar="FILE", help="built for CUDA")
     add = benchmark("routing", routing, "the strategies on a simulated fleet")
     add("--seed", type=whole_number(0, 10**9), default=1, help="of the first run")
     add = benchmark("cheating", cheating, "what cheating earns, in simulation", runs=False)

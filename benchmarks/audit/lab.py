@@ -42,6 +42,7 @@ class Rig:
     flash_attention: bool = True
     cache_kind: CacheKind = "f16"
     build: Path | None = None  # a folder of llama.cpp's libraries
+    on_gpu: bool = False
     requantised: str | None = None  # as llama.cpp names it, such as Q4_0
 
 
@@ -117,6 +118,7 @@ class Lab:
             vocab_size=self.manifest.vocab_size,
             context_tokens=min(self.manifest.context_tokens, _CACHE_TOKENS),
             threads=rig.threads,
+            on_gpu=rig.on_gpu,
             cache=CacheSize(_CACHE_TOKENS, MAX_SLOTS, rig.cache_kind, rig.flash_attention),
             embedding=self.manifest.embedding,
         )
