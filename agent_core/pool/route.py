@@ -40,6 +40,7 @@ class Route:
     address: Address
     tls: ssl.SSLContext | None  # accepts this pool only
     proxy: Proxy | None = None
+    is_pinned: bool = False  # to the pool's own certificate, so each handshake proves it anew
 
     def http(self, timeout_s: float) -> http.client.HTTPConnection:
         return Connection(self.address, self.tls, self.proxy, timeout_s)
@@ -125,7 +126,7 @@ def _resolves_locally(host: str) -> bool:
 def _verified_route(route: Route, fingerprint: bytes) -> Route | None:
     if route.address.tls:
         if pinned := _pinned_context(route, fingerprint):
-            return replace(route, tls=pinned)
+            return replace(route, tls=pinned, is_pinned=True)
         # Perhaps a reverse proxy with a public certificate, in front of the pool.
         route = replace(route, tls=system_tls())
     try:

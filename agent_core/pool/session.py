@@ -10,8 +10,9 @@ from typing import Protocol
 from msgspec.structs import replace
 
 from agent_core.pool.backoff import FIRST_DELAY_S, failures_after_link, retry_delay_s
-from agent_core.pool.link import Cut, Identity, Link, open_link
+from agent_core.pool.link import Cut, Identity, Link
 from agent_core.pool.membership import Contact
+from agent_core.pool.opener import Opener
 from agent_core.pool.route import CONNECT_TIMEOUT_S, Route, Unreachable, find_route
 from agent_core.threads import background, off_loop
 from protocol.address import Address, is_loopback
@@ -45,6 +46,7 @@ class Session:
         self._listener = listener
         self._link: Link | None = None
         self._route: Route | None = None
+        self._opener = Opener()
         self._last_failure = "Connecting to the pool."
         self._connected = asyncio.Event()
         self._needed_now = asyncio.Event()
@@ -58,6 +60,7 @@ class Session:
         """Until cancelled or dismissed. A person's first join is tried only once."""
         while True:
             self._start_over.clear()
+            self._opener.forget()  # the network may be another
             async with (
                 background(self._keep_trying()) as trying,
                 background(self._start_over.wait()) as asked,
@@ -113,8 +116,7 @@ class Session:
 
     async def _connect_and_serve(self) -> None:
         contact = self._contact
-        route = await off_loop(lambda: find_route(contact.addresses, contact.fingerprint))
-        async with open_link(route) as link:
+        async with self._opener.open(contact) as (route, link):
             welcome = await link.greet(contact, self._identity, self._job_kinds)
             if self.welcome is not None:
                 log.info("Connected to the pool again.")

@@ -62,7 +62,7 @@ class _Fleet:
             with contextlib.suppress(OSError):
                 # People join over weeks, but after a restart nothing spaces them out.
                 async with contextlib.nullcontext() if has_joined else self._door:
-                    link = await self._connect(machine)
+                    link = await self._connect(machine, knows_pool=has_joined)
                 self.present, failures, has_joined = self.present + 1, 0, True
                 if self.present == len(self.orders.names):
                     print("all in", flush=True)
@@ -71,11 +71,12 @@ class _Fleet:
             await asyncio.sleep(retry_delay_s(failures, random.random()))
             failures += 1
 
-    async def _connect(self, machine: Machine) -> Link:
+    async def _connect(self, machine: Machine, knows_pool: bool) -> Link:
         loop, address = asyncio.get_running_loop(), Address.parse(self.orders.address)
         host, port, tls = address.host, address.port, self.tls if address.tls else None
-        async with asyncio.timeout(CONNECT_TIMEOUT_S):  # an agent first looks at the certificate
-            (await loop.create_connection(asyncio.Protocol, host, port, ssl=tls))[0].close()
+        if not knows_pool:  # an agent first looks at the certificate
+            async with asyncio.timeout(CONNECT_TIMEOUT_S):
+                (await loop.create_connection(asyncio.Protocol, host, port, ssl=tls))[0].close()
         async with asyncio.timeout(_HANDSHAKE_S):
             link = Link(machine, f"ws://{address.authority}{handshake.LINK_PATH}", self.stepping)
             transport, _ = await loop.create_connection(lambda: link, host, port, ssl=tls)
