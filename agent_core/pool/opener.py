@@ -9,6 +9,8 @@ from agent_core.pool.membership import Contact
 from agent_core.pool.route import CONNECT_TIMEOUT_S, Route, find_route
 from agent_core.threads import off_loop
 
+_SLOW_FAILURE_S = 1.0  # a closed port says so sooner than a computer that has gone
+
 
 class Opener:
     def __init__(self) -> None:
@@ -22,14 +24,18 @@ class Opener:
         """Raises as `find_route` and `open_link` do."""
         async with AsyncExitStack() as stack:
             route, link, began_s = self._pinned, None, time.monotonic()
-            if route and route.address == contact.addresses[0]:
+            addresses = contact.addresses
+            if route and route.address == addresses[0]:
                 try:
                     link = await stack.enter_async_context(open_link(route))
                 except Cut:
-                    if time.monotonic() - began_s >= CONNECT_TIMEOUT_S:
+                    took_s = time.monotonic() - began_s
+                    if took_s >= _SLOW_FAILURE_S:  # the other coordinators must not wait again
+                        addresses = *addresses[1:], route.address
+                    if took_s >= CONNECT_TIMEOUT_S:
                         self.forget()  # or each try would wait for it twice
             if not (route and link):
-                route = await off_loop(lambda: find_route(contact.addresses, contact.fingerprint))
+                route = await off_loop(lambda: find_route(addresses, contact.fingerprint))
                 link = await stack.enter_async_context(open_link(route))
                 self._pinned = route if route.is_pinned else None
             yield route, link

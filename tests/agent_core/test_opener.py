@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 from websockets.asyncio.server import serve
 
-from agent_core.pool import opener
+from agent_core.pool import opener, route
 from agent_core.pool.route import Unreachable, WrongPool
 from protocol.address import Address
 from server.pool_key import PoolKey
@@ -26,9 +26,9 @@ class Scene:
 
     async def visit(self, *addresses):
         contact = SimpleNamespace(addresses=addresses, fingerprint=self.key.fingerprint)
-        async with self.opener.open(contact) as (route, link):
+        async with self.opener.open(contact) as (way, link):
             await link.latency_ms()
-            return route.address
+            return way.address
 
 
 @pytest.fixture
@@ -68,5 +68,28 @@ def test_a_stranger_at_the_pools_address_gets_no_link_and_the_next_address_is_tr
             assert scene.links == 1
             async with scene.listening(scene.key) as second:
                 assert await scene.visit(first, second) == second
+
+    asyncio.run(scenario())
+
+
+@pytest.mark.parametrize(("failed_after_s", "tried_again"), [(0.01, True), (3, False), (5, False)])
+def test_an_address_that_was_slow_to_fail_is_not_waited_for_twice(
+    scene, monkeypatch, failed_after_s, tried_again
+):
+    dial, dialled = route.dial, []
+
+    def noted(address, *rest):
+        dialled.append(address)
+        return dial(address, *rest)
+
+    async def scenario():
+        async with scene.listening(scene.key) as second:
+            async with scene.listening(scene.key) as first:
+                await scene.visit(first, second)
+            clock = SimpleNamespace(monotonic=iter([0, failed_after_s]).__next__)
+            monkeypatch.setattr(opener, "time", clock)
+            monkeypatch.setattr(route, "dial", noted)
+            assert await scene.visit(first, second) == second
+        assert dialled == [first] * (1 + tried_again) + [second, second]
 
     asyncio.run(scenario())
