@@ -31,7 +31,7 @@ class Trio:
     def _forwarding(self, node):
         app = FastAPI(exception_handlers={RequestError: lambda _, error: error_response(error)})
 
-        @app.api_route(PATH, methods=["GET", "POST"])
+        @app.api_route("/{path:path}", methods=["GET", "POST"])
         async def serve(request: Request):
             self.begun.set()
             await request.body()
@@ -44,6 +44,19 @@ class Trio:
             return self.leader == node.name
 
         return Forwarding(Calls(node.mesh), app, leads, lambda: self.leader)
+
+
+@pytest.mark.parametrize(
+    ("path", "runner"), [("/admin/payouts", "node1"), (PATH, "node1"), ("/admin/keys", "node2")]
+)
+def test_payouts_and_batches_run_once_at_the_leader_and_the_rest_where_asked(path, runner):
+    async def run():
+        trio = Trio()
+        trio.leader = "node1"
+        reply = await trio.network.until(trio.client.post(path))
+        assert (reply.json(), trio.done) == (runner, [runner])
+
+    asyncio.run(run())
 
 
 @pytest.mark.parametrize(("method", "status"), [("GET", 200), ("POST", 503)])
