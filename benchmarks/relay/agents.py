@@ -9,6 +9,7 @@ import contextlib
 import random
 import ssl
 import sys
+import time
 from typing import Any
 
 import msgspec
@@ -23,7 +24,7 @@ from protocol.address import Address
 from server.sockets import allow_many_sockets
 
 _JOINING_AT_ONCE = 64
-_HANDSHAKE_S = 20.0
+_OPEN_S, _HANDSHAKE_S = 10.0, 20.0
 
 
 class Orders(msgspec.Struct, frozen=True):
@@ -39,6 +40,8 @@ class _Fleet:
         self.orders = orders
         self.stepping: set[Link] = set()
         self.present = 0
+        self._address = Address.parse(orders.address)
+        self._know_pool: set[Machine] = set()
         self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         self.tls.check_hostname, self.tls.verify_mode = False, ssl.CERT_NONE
         # OpenSSL's usual first choice. A system may prefer P-384, which costs six times as much.
@@ -62,7 +65,7 @@ class _Fleet:
             with contextlib.suppress(OSError):
                 # People join over weeks, but after a restart nothing spaces them out.
                 async with contextlib.nullcontext() if has_joined else self._door:
-                    link = await self._connect(machine, knows_pool=has_joined)
+                    link = await self._connect(machine)
                 self.present, failures, has_joined = self.present + 1, 0, True
                 if self.present == len(self.orders.names):
                     print("all in", flush=True)
@@ -71,15 +74,30 @@ class _Fleet:
             await asyncio.sleep(retry_delay_s(failures, random.random()))
             failures += 1
 
-    async def _connect(self, machine: Machine, knows_pool: bool) -> Link:
-        loop, address = asyncio.get_running_loop(), Address.parse(self.orders.address)
+    async def _connect(self, machine: Machine) -> Link:
+        """As an agent's `Opener`: straight to a known pool, or else by way of its certificate."""
+        began_s = time.monotonic()
+        if machine in self._know_pool:
+            with contextlib.suppress(OSError):
+                return await self._open(machine)
+            if time.monotonic() - began_s >= CONNECT_TIMEOUT_S:
+                self._know_pool.remove(machine)
+        async with asyncio.timeout(CONNECT_TIMEOUT_S):
+            (await self._dial(asyncio.Protocol())).close()
+        link = await self._open(machine)
+        self._know_pool.add(machine)
+        return link
+
+    async def _dial(self, protocol: asyncio.Protocol) -> asyncio.Transport:
+        loop, address = asyncio.get_running_loop(), self._address
         host, port, tls = address.host, address.port, self.tls if address.tls else None
-        if not knows_pool:  # an agent first looks at the certificate
-            async with asyncio.timeout(CONNECT_TIMEOUT_S):
-                (await loop.create_connection(asyncio.Protocol, host, port, ssl=tls))[0].close()
+        return (await loop.create_connection(lambda: protocol, host, port, ssl=tls))[0]
+
+    async def _open(self, machine: Machine) -> Link:
+        link = Link(machine, f"ws://{self._address.authority}{handshake.LINK_PATH}", self.stepping)
+        async with asyncio.timeout(_OPEN_S):
+            transport = await self._dial(link)
         async with asyncio.timeout(_HANDSHAKE_S):
-            link = Link(machine, f"ws://{address.authority}{handshake.LINK_PATH}", self.stepping)
-            transport, _ = await loop.create_connection(lambda: link, host, port, ssl=tls)
             try:
                 if not await link.heard:
                     raise ConnectionResetError

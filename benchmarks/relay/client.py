@@ -8,6 +8,7 @@ import time
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import cast
 
 import httptools
@@ -33,6 +34,11 @@ class Target:
 
     def mib(self) -> float:
         return psutil.Process(self.pid).memory_info().rss / MIB
+
+    def peak_mib(self) -> float:
+        """Since it started."""
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / MIB
 
     def cpu_s(self) -> float:
         """Of all its threads, from Linux's clock for a process, which counts nanoseconds."""

@@ -57,5 +57,5 @@ def _restart(stage: Stage) -> Sample:
     return {
         "reconnect_s": stage.restart_s(),
         "restart_cpu_s": stage.target.cpu_s(),
-        "restarted_fleet_mib": stage.target.mib(),
+        "restarted_fleet_mib": stage.target.peak_mib(),
     }
