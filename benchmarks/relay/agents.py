@@ -108,8 +108,9 @@ class _Fleet:
 
 
 def _unless_given_up(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-    """uvloop complains of each TLS handshake that has timed out."""
-    if context["message"] != "Fatal error on SSL protocol":
+    """uvloop complains of each TLS handshake that has timed out or been reset."""
+    is_reset = isinstance(context.get("exception"), ConnectionResetError)
+    if not is_reset and context["message"] != "Fatal error on SSL protocol":
         loop.default_exception_handler(context)
 
 
