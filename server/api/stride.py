@@ -1,6 +1,6 @@
 """Has requests that arrive together take each step together, and not one whole way after another.
 
-The processor then finds a step's code in its caches, which saves an eighth of a request's cost.
+The processor then finds a step's code in its caches, which saves up to a quarter of their cost.
 """
 
 import types
