@@ -1,7 +1,7 @@
 """The one request that every dialect is parsed into, and how it becomes an answer."""
 
 import functools
-import os
+import secrets
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -77,9 +77,8 @@ async def prompt_for(
     coordinator: Coordinator, account: Account, model: ServedModel, conversation: Conversation
 ) -> Prompt:
     today = _local_time(now())
-    is_long = (
-        bool(conversation.tools or conversation.schema) or _chars_in(conversation) > _LONG_CHARS
-    )
+    sizes = (len(text) + _CHARS_PER_MESSAGE for text in _texts_in(conversation))
+    is_long = bool(conversation.tools or conversation.schema) or sum(sizes) > _LONG_CHARS
     return await coordinator.workshop.run(
         account, lambda: model.prompt(conversation, today, account.cache_scope), is_long
     )
@@ -107,7 +106,7 @@ def answers_to(
 ) -> list[Answer]:
     manifest = model.manifest
     usual = prompts[0].sampling or manifest.sampling
-    seed: dict[str, Any] = {"seed": int.from_bytes(os.urandom(8)) >> 1}
+    seed: dict[str, Any] = {"seed": secrets.randbits(63)}
     sampling = Sampling(**(structs.asdict(usual) | seed | asked.sampling))
     if sampling.logit_bias and max(sampling.logit_bias) >= manifest.vocab_size:
         message = f"logit_bias names a token outside this model's {manifest.vocab_size}."
@@ -134,7 +133,7 @@ def answers_to(
 
 
 def new_id() -> str:
-    return f"{time.time_ns() // 10**6:012x}{os.urandom(8).hex()}"  # in order: indexes only grow
+    return f"{time.time_ns() // 10**6:012x}{secrets.token_hex(8)}"  # in order: indexes only grow
 
 
 def within_restrictions(wants: Wants, account: Account) -> Wants:
@@ -148,15 +147,6 @@ async def screen(coordinator: Coordinator, answer: Answer, texts: Iterable[str])
     if coordinator.screen.is_on:
         await coordinator.desk.confirm_limits(answer)  # one over its limit costs the filter nothing
         await coordinator.screen.check("\n".join(texts))
-
-
-def _chars_in(conversation: Conversation) -> int:
-    chars = 0
-    for message in conversation.messages:
-        chars += _CHARS_PER_MESSAGE + len(message.text) + len(message.reasoning)
-        for call in message.calls:
-            chars += _CHARS_PER_MESSAGE + len(call.arguments)
-    return chars
 
 
 def _texts_in(conversation: Conversation) -> Iterator[str]:
