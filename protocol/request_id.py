@@ -18,3 +18,7 @@ def new_request_id() -> str:
 
 def id_headers(request_id: str) -> dict[str, str]:
     return dict.fromkeys(HEADERS, request_id)
+
+
+def raw_id_headers(request_id: str) -> list[tuple[bytes, bytes]]:
+    return [(name.encode(), request_id.encode()) for name in HEADERS]

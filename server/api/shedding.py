@@ -12,7 +12,7 @@ from collections.abc import Awaitable
 from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
-from protocol.request_id import CURRENT, HEADERS, new_request_id
+from protocol.request_id import CURRENT, new_request_id, raw_id_headers
 from server.api.anthropic import errors as anthropic
 from server.api.http import api_key_of, error_response
 from server.coordinator import Coordinator
@@ -54,5 +54,5 @@ class Shedder:
         CURRENT.set(request_id)
         is_anthropic = anthropic.is_for_anthropic(request)
         response = (anthropic.error_response if is_anthropic else error_response)(error)
-        response.raw_headers += [(name.encode(), request_id.encode()) for name in HEADERS]
+        response.raw_headers += raw_id_headers(request_id)
         return response(request.scope, receive, send)

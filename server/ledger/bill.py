@@ -59,11 +59,11 @@ def bill_for(
         prompt_tokens = sum(weights)
     input_nanos = apportion(input_cost(price, prompt_tokens, answer.cached_tokens), weights)
     entries: dict[Purse, int] = {}
-    shares, charged, paid_tokens, output_tokens = [], 0, 0, 0
+    shares, charged, paid_tokens = [], 0, 0
     for (segment, tokens), input_tokens, nanos in zip(
         served, apportion(prompt_tokens, weights), input_nanos, strict=True
     ):
-        owner, earned, output_tokens = segment.member_id, 0, output_tokens + tokens
+        owner, earned = segment.member_id, 0
         if owner != client:
             nanos += output_cost(price, paid_tokens + tokens) - output_cost(price, paid_tokens)
             earned = nanos - nanos * terms.fee_bps // WHOLE_FEE
@@ -97,7 +97,7 @@ def bill_for(
         fee_bps=terms.fee_bps,
         prompt_tokens=prompt_tokens,
         cached_tokens=answer.cached_tokens,
-        output_tokens=output_tokens,
+        output_tokens=sum(share.tokens for share in shares),
         charged_nanos=charged,
         shares=tuple(shares),
         posting=Posting(answer.id, Kind.ANSWER, now, moved) if charged else None,

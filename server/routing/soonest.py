@@ -66,8 +66,7 @@ class Soonest:
                 costs[lane] = cost
             best = min(costs, key=costs.__getitem__)
 
-        member_id = answer.account.member_id
-        own = [lane for lane in lanes if lane.machine.member_id == member_id and is_ready(lane)]
+        own = [lane for lane in lanes if lane.is_own(answer) and is_ready(lane)]
         if own and finish_s(mine := min(own, key=finish_s)) <= OWN_MACHINE_WITHIN * finish_s(best):
             return mine
         if best not in ready:

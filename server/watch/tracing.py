@@ -7,7 +7,7 @@ from typing import Any
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from protocol.request_id import CURRENT, HEADERS, new_request_id
+from protocol.request_id import CURRENT, new_request_id, raw_id_headers
 from server.outcomes import RequestOutcome
 from server.watch.counts import result_of
 
@@ -41,9 +41,8 @@ class Tracer:
         def stamping(message: Message) -> Awaitable[None]:
             nonlocal status
             if message["type"] == "http.response.start":
-                status, value = message["status"], request_id.encode()
-                ids = [(name.encode(), value) for name in HEADERS]
-                message["headers"] = [*message.get("headers", ()), *ids]
+                status = message["status"]
+                message["headers"] = [*message.get("headers", ()), *raw_id_headers(request_id)]
             return send(message)
 
         try:
